@@ -6,6 +6,22 @@ struct InTile {};
 template <class Stage> constexpr bool IN_TILE = false;
 template <> constexpr bool IN_TILE<InTile> = true;
 
+// A stage in two steps: `prepare(row)` returns a function of the other arguments. The compiler then
+// sees the work of a row once for a butterfly, rather than for each point, and takes less time.
+template <class Prepare> struct ByRow {
+  Prepare prepare;
+};
+template <class Prepare> DEVICE ByRow<Prepare> by_row(Prepare prepare) { return {prepare}; }
+
+template <class Stage, class Row> struct OnRow {
+  Stage& stage;
+  Row row;
+
+  template <class... Rest> DEVICE auto operator()(Rest... rest) const { return stage(row, rest...); }
+};
+template <class Stage, class Row> DEVICE OnRow<Stage, Row> on_row(Stage& stage, Row row) { return {stage, row}; }
+template <class Prepare, class Row> DEVICE auto on_row(ByRow<Prepare>& stage, Row row) { return stage.prepare(row); }
+
 // Point `r` of a butterfly. The points of a cluster's first pass are dealt to its blocks in runs.
 template <class P> DEVICE Complex& point(const Tile& tile, Place place, int r) {
   constexpr int RUN = P::RADIX / P::BLOCKS;
@@ -30,11 +46,11 @@ DEVICE void butterflies(const Tile& tile, const Place (&places)[GROUP], int coun
     if (g >= count) continue;
     const Place place = places[g];
     // Where rows overlap in memory, this shows the compiler the loads that they share.
-    const Point row = P::ROW_STEP ? Point(places[0].row, g * P::ROW_STEP) : Point(place.row);
+    const auto read = on_row(load, P::ROW_STEP ? Point(places[0].row, g * P::ROW_STEP) : Point(place.row));
 #pragma unroll
     for (int r = 0; r < P::RADIX; r++) {
       if constexpr (IN_TILE<Load>) values[g][r] = point<P>(tile, place, r);
-      else if (is_in_row<P>(place, r)) values[g][r] = load(row, Point(place.index, r * P::INDEX_STEP));
+      else if (is_in_row<P>(place, r)) values[g][r] = read(Point(place.index, r * P::INDEX_STEP));
     }
   }
 #pragma unroll
@@ -42,10 +58,11 @@ DEVICE void butterflies(const Tile& tile, const Place (&places)[GROUP], int coun
     if (g >= count) continue;
     const Place place = places[g];
     work(place, values[g]);
+    const auto write = on_row(store, place.row);
 #pragma unroll
     for (int r = 0; r < P::RADIX; r++) {
       if constexpr (IN_TILE<Store>) point<P>(tile, place, r) = values[g][r];
-      else if (is_in_row<P>(place, r)) store(place.row, Point(place.index, r * P::INDEX_STEP), values[g][r]);
+      else if (is_in_row<P>(place, r)) write(Point(place.index, r * P::INDEX_STEP), values[g][r]);
     }
   }
 }

@@ -107,16 +107,20 @@ KERNEL convolution(const Complex* tables, const Sample* input, const Sample* his
     prefetch(own.signal + own.across.output, ROWS * step, {input, input_end});
   }
 
-  convolve(
-      tile, [&](int row, Point i) { return joined(segment(row, 0).load(i), segment(row, LANES - 1).load(i)); },
-      [&](int row, Point bin, Complex value) {
-        const Complex gain = read_only(bin.in(SHARES_FILTER ? spectra : spectra + offsets(row).filter * POINTS));
-        return value * (CONJUGATES ? conj(gain) : gain);
-      },
-      [&](int row, Point i, Complex value) {
-        Sample first, second;
-        split(value, first, second);
-        segment(row, 0).store(i, first);
-        if (IS_REAL) segment(row, 1).store(i, second);
-      });
+  auto load = [&](int row) {
+    return [first = segment(row, 0), second = segment(row, LANES - 1)](Point i) { return joined(first.load(i), second.load(i)); };
+  };
+  auto multiply = [&](int row, Point bin, Complex value) {
+    const Complex gain = read_only(bin.in(SHARES_FILTER ? spectra : spectra + offsets(row).filter * POINTS));
+    return value * (CONJUGATES ? conj(gain) : gain);
+  };
+  auto store = [&](int row) {
+    return [first = segment(row, 0), second = segment(row, LANES - 1)](Point i, Complex value) {
+      Sample parts[2];
+      split(value, parts[0], parts[1]);
+      first.store(i, parts[0]);
+      if (IS_REAL) second.store(i, parts[1]);
+    };
+  };
+  convolve(tile, by_row(load), multiply, by_row(store));
 }

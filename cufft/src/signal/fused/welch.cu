@@ -32,11 +32,13 @@ DEVICE void fit_trends(const Sample* start, int count, Trend* trends) {
     const Sample* samples = start + min(frame, count - 1) * HOP;
     const Sample origin = read_only(samples);
     Sample sum{}, moment{};
-#pragma unroll 32
-    for (int i = lane; i < SPAN; i += 32) {
+    auto add = [&](int i) {
       const Sample value = read_only(samples + i) - origin;
       sum = sum + value, moment = moment + value * (i - CENTRE);
-    }
+    };
+#pragma unroll(SPAN <= 1024 ? 32 : 16)
+    for (int turn = 0; turn < SPAN / 32; turn++) add(32 * turn + lane);
+    if (lane < SPAN % 32) add(SPAN / 32 * 32 + lane);
     const Trend trend = {origin + warp_sum(sum) * (Real(1) / SPAN), TREND_TERMS > 1 ? warp_sum(moment) * (1 / SPREAD) : Sample{}};
     if (lane == 0 && frame < FRAMES) trends[frame] = frame < count ? trend : Trend{};
   }
@@ -49,7 +51,9 @@ KERNEL welch(const Complex* tables, const Sample* input, Real* output, const Rea
   Trend* trends = stage_memory<Trend>();
   double* totals = reinterpret_cast<double*>(trends + FRAMES);
   Real* sums = reinterpret_cast<Real*>(totals + BINS);
+#pragma unroll 1
   for (int bin = threadIdx.x; bin < BINS; bin += THREADS) totals[bin] = 0;
+#pragma unroll 1
   for (int i = threadIdx.x; i < ROWS * LENGTH; i += THREADS) sums[i] = 0;
 
   const unsigned signal = blockIdx.x / parts;
@@ -83,6 +87,7 @@ KERNEL welch(const Complex* tables, const Sample* input, Real* output, const Rea
 
     if (round % ROUNDS_IN_REAL != 0 && left > FRAMES) continue;
     __syncthreads();
+#pragma unroll 1
     for (int bin = threadIdx.x; bin < BINS; bin += THREADS) {
       const bool has_mirror = IS_REAL && bin != 0 && 2 * bin != LENGTH;
       double total = totals[bin];
