@@ -12,7 +12,6 @@ use cufft_tests::{
 use self::case::{Case, FOURIER, Kind, in_parallel, in_processes};
 
 pub fn register(suite: &mut Suite) {
-    suite.cpu(Group::Default, tests![the_cpu_refuses_the_fused_route]);
     suite.gpu(
         Group::Sanitizer,
         tests![each_algorithm_matches, each_kind_of_sweep_matches],
@@ -63,15 +62,6 @@ fn in_both_precisions(kinds: &[Kind], lengths: &[usize]) -> Vec<Case> {
         }
     }
     cases
-}
-
-fn the_cpu_refuses_the_fused_route(stream: &Stream) -> Outcome {
-    let forced = Fft::new().route(Route::Fused);
-    assert_refused!(
-        forced.build::<Complex32>(stream, [4, 8]),
-        Error::Unsupported { .. }
-    );
-    Ok(())
 }
 
 fn each_algorithm_matches(stream: &Stream) -> Outcome {
@@ -238,6 +228,11 @@ fn the_route_depends_on_the_size(stream: &Stream) -> Outcome {
     assert_eq!(route([4, 1024])?, Route::General);
     assert_eq!(route([16384, 1024])?, Route::Fused);
     assert_eq!(route([4, 1 << 22])?, Route::General);
+    let cosine =
+        |shape, axis| Ok::<_, Error>(Dct::new(1).axis(axis).build::<f32>(stream, shape)?.route());
+    assert_eq!(cosine([4, 1024], 1)?, Route::General);
+    assert_eq!(cosine([256, 1024], 1)?, Route::Fused);
+    assert_eq!(cosine([8000, 9], 0)?, Route::General);
     let forced = Fft::new().route(Route::Fused);
     assert_refused!(
         forced.build::<Complex32>(stream, [1 << 22]),

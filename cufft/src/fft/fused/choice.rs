@@ -12,6 +12,8 @@ use crate::kernel::block::{Precision, Resources, prime_factors};
 /// A smaller array is bound by its launches, and gains too little to repay a compile unless it
 /// would take more of those than cuFFT does.
 const SMALLEST_ELEMENTS: usize = 1 << 20;
+/// The same for a DCT or DST, which takes three launches or more for each axis.
+const SMALLEST_TRIGONOMETRIC: usize = 1 << 13;
 /// The prediction is for arrays that fill the device many times over. For others, it may be out by
 /// the time of copying this many elements.
 const UNCERTAIN_ELEMENTS: f64 = 131_072.0;
@@ -28,7 +30,9 @@ const CALL_BYTES: f64 = 4e6;
 /// The outline of `request`, if it is predicted to be faster than the general route.
 pub(crate) fn choose(request: &Request, resources: &Resources) -> Option<Outline> {
     match request.output.count() < SMALLEST_ELEMENTS {
-        true if has_odd_real_rows(request) => Outline::new(request, resources),
+        true if has_odd_real_rows(request) || saves_resampling(request) => {
+            Outline::new(request, resources)
+        }
         true => None,
         false => within(general_passes(request)?, request, resources),
     }
@@ -74,6 +78,20 @@ fn has_odd_real_rows(request: &Request) -> bool {
         && length > 1
         && length % 2 == 1
         && request.output.shape.iter().enumerate().any(is_batch)
+}
+
+/// Whether it is a DCT or DST that gains. A few long columns keep too few blocks busy.
+fn saves_resampling(request: &Request) -> bool {
+    let is_quick = |axis: &Axis| {
+        let sides = [&request.input, &request.output];
+        axis.length <= SHORT_COLUMN / 2
+            || sides
+                .iter()
+                .all(|side| side.strides[axis.index].unsigned_abs() == 1)
+    };
+    matches!(request.kind, Kind::Trigonometric { .. })
+        && request.output.count() >= SMALLEST_TRIGONOMETRIC
+        && request.axes.iter().all(is_quick)
 }
 
 /// `None` if an axis is too long for any fused kernel.
