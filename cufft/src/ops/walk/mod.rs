@@ -201,6 +201,19 @@ impl Walk {
     unsafe fn run_on_cpu(&self, operands: &Operands) {
         let (dims, last) = (&self.order.dims[..], self.order.dims.len() - 1);
         let width = dims[last].extent.clamp(1, TASK);
+        // Sharing out one short row would take as long as visiting it.
+        if last == 0 && width == dims[0].extent {
+            let (point, count) = (&[0], width);
+            // SAFETY: the caller's promise.
+            return unsafe {
+                (self.on_cpu)(&Row {
+                    dims,
+                    point,
+                    count,
+                    operands,
+                })
+            };
+        }
         let [height, width] = match self.order.is_tiled {
             true => [TILE; 2],
             false => [TASK / width, width],
