@@ -73,6 +73,10 @@ fn all(bench: &Bench) -> Result<Vec<Row>> {
         let filter = Convolution::<f32>::new(&random(1, n * n)).filter_shape([n, n]);
         let (name, images) = (format!("conv2 {n}"), [4, 2048, 2048]);
         rows.extend(time(bench, &name, &filter.mode(Mode::Same), &images, n)?);
+        let n = draw(32.0);
+        let filter = Convolution::<f32>::new(&random(1, n * n * n)).filter_shape([n; 3]);
+        let (name, volumes) = (format!("conv3 {n}"), [4, 128, 128, 128]);
+        rows.extend(time(bench, &name, &filter.mode(Mode::Same), &volumes, n)?);
     }
     rows.sort_by(|a, b| b.ours_ms.total_cmp(&a.ours_ms));
     Ok(rows)

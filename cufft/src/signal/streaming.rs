@@ -74,9 +74,11 @@ impl<T: Scalar<Real: Float>> Convolution<T> {
             repeat.output_stride = repeat.output_stride / full * usual;
         }
         refuse_during_capture("preparing a job")?;
+        // However the convolver cuts a chunk, the same kernel keeps its end.
+        let (_, any) = pairing.blockings(true, |_| Some(0.0))[0];
         let (convolver, cut) = side_by_side(
             || self.convolver(stream, &pairing, true),
-            || CutSegments::new(stream, parts::<T>(), false),
+            || CutSegments::new(stream, &any, parts::<T>(), false),
         );
         let (convolver, cut) = (convolver?, cut?);
         let mut unit = convolver.plan;

@@ -209,7 +209,23 @@ mod tests {
     #[test]
     #[ignore = "needs NVRTC"]
     fn each_primitive_compiles() {
-        for body in [frames::SOURCE, measure::SOURCE, segments::SOURCE] {
+        let line = Cut {
+            block: 8,
+            period: 8,
+            len: 8,
+            input_stride: 2,
+            ..Cut::NONE
+        };
+        let [plain, other] = [([Cut::NONE; 3], 0), ([line; 3], 1)].map(|(cuts, history)| {
+            let repeats = [Repeat::NONE; MAX_REPEATS];
+            segments::Variant::of(&Segments {
+                cuts,
+                repeats,
+                history,
+            })
+            .source(history > 0)
+        });
+        for body in [frames::SOURCE, measure::SOURCE, &plain, &other] {
             cache::compile(&Primitive::<f32>::source(body, 1), 75).unwrap();
             cache::compile(&Primitive::<f64>::source(body, 2), 90).unwrap();
         }

@@ -6,8 +6,6 @@ use num_complex::Complex;
 use super::{Primitive, Run, Share, for_each_line};
 use crate::{DeviceRead, DeviceWrite, Float, Result, Stream};
 
-pub(super) const SOURCE: &str = include_str!("segments.cu");
-
 pub(crate) const MAX_REPEATS: usize = 6;
 
 /// How one convolved axis is cut. Segment `s` reads `block` samples from `s·step + start`, and its
@@ -104,6 +102,12 @@ impl Segments {
         self.repeats.iter().map(|repeat| repeat.count).product()
     }
 
+    /// How many of the repeats a kernel has to look at.
+    pub(crate) fn repeat_axes(&self) -> usize {
+        let repeats = self.repeats.iter().filter(|repeat| repeat.count > 1);
+        repeats.count().max(1)
+    }
+
     pub(crate) fn per_signal(&self) -> usize {
         self.cuts.iter().map(|cut| cut.segments).product()
     }
@@ -178,19 +182,73 @@ fn span(mut axes: impl Iterator<Item = (usize, usize)>) -> usize {
     axes.try_fold(1, add).unwrap_or(0)
 }
 
+/// What the kernels are compiled for. It has no lengths, so most plans share theirs with many others.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Variant {
+    rank: usize,
+    repeats: usize,
+    is_strided: bool,
+    wraps: bool,
+    streams: bool,
+    shares_filter: bool,
+}
+
+impl Variant {
+    pub(super) fn of(plan: &Segments) -> Self {
+        let [planes, rows, last] = &plan.cuts;
+        Self {
+            rank: 3 - [planes, rows]
+                .iter()
+                .take_while(|&&cut| *cut == Cut::NONE)
+                .count(),
+            repeats: plan.repeat_axes(),
+            is_strided: (last.len > 1 && last.input_stride != 1)
+                || (last.out > 1 && last.output_stride != 1),
+            wraps: plan.cuts.iter().any(|cut| cut.period > 0),
+            streams: plan.history > 0,
+            shares_filter: plan.filters() == 1,
+        }
+    }
+
+    pub(super) fn source(self, widens: bool) -> String {
+        let Self {
+            rank,
+            repeats,
+            is_strided,
+            wraps,
+            streams,
+            shares_filter,
+        } = self;
+        format!(
+            "constexpr int RANK = {rank}, REPEATS = {repeats};
+             constexpr bool IS_STRIDED = {is_strided}, WRAPS = {wraps}, STREAMS = {streams};
+             constexpr bool SHARES_FILTER = {shares_filter}, WIDENS = {widens};\n{}",
+            include_str!("segments.cu")
+        )
+    }
+}
+
 /// Copies segments into a scratch buffer. If it `widens`, real samples become complex ones.
 pub(crate) struct CutSegments<R> {
     primitive: Primitive<R>,
+    variant: Variant,
     parts: usize,
     widens: bool,
 }
 
 impl<R: Float> CutSegments<R> {
-    pub(crate) fn new(stream: &Stream, parts: usize, widens: bool) -> Result<Self> {
+    pub(crate) fn new(
+        stream: &Stream,
+        plan: &Segments,
+        parts: usize,
+        widens: bool,
+    ) -> Result<Self> {
+        let (variant, widens) = (Variant::of(plan), widens && parts == 1);
         Ok(Self {
-            primitive: Primitive::new(stream, SOURCE, c"cut_segments", parts)?,
+            primitive: Primitive::new(stream, &variant.source(widens), c"cut_segments", parts)?,
+            variant,
             parts,
-            widens: widens && parts == 1,
+            widens,
         })
     }
 
@@ -200,10 +258,6 @@ impl<R: Float> CutSegments<R> {
         [signals, history]: [&dyn DeviceRead<R>; 2],
         lines: &mut dyn DeviceWrite<R>,
     ) -> Result<()> {
-        #[derive(Clone, Copy)]
-        #[repr(C)]
-        struct Cutting(Segments, usize);
-
         let (parts, last) = (self.parts, &plan.cuts[2]);
         let slot = if self.widens { 2 } else { parts };
         let on_cpu = |[signals, history]: [&[R]; 2], lines: &mut [R]| {
@@ -239,30 +293,37 @@ impl<R: Float> CutSegments<R> {
                 }
             });
         };
-        let cutting = Cutting(*plan, self.widens.into());
         let inputs = [
             (signals, plan.input_len() * parts),
             (history, plan.signals() * plan.history * parts),
         ];
         let share = Share::lines(plan.lines(run), last.block * parts);
         let lines = (lines, run.count * plan.points() * slot);
-        assert!(run.end() <= plan.total());
+        assert!(run.end() <= plan.total() && Variant::of(plan) == self.variant);
         // SAFETY: the run's signals exist, and the kernel checks each index against its axis.
-        unsafe { (self.primitive).run((&cutting, run), share, &inputs, lines, on_cpu) }
+        unsafe { (self.primitive).run((plan, run), share, &inputs, lines, on_cpu) }
     }
 }
 
 /// Multiplies the spectrum of each segment by that of its filter, or by its conjugate.
 pub(crate) struct MultiplyByFilter<R> {
     primitive: Primitive<R>,
+    variant: Variant,
     bins: usize,
     conjugates: bool,
 }
 
 impl<R: Float> MultiplyByFilter<R> {
-    pub(crate) fn new(stream: &Stream, bins: usize, conjugates: bool) -> Result<Self> {
+    pub(crate) fn new(
+        stream: &Stream,
+        plan: &Segments,
+        bins: usize,
+        conjugates: bool,
+    ) -> Result<Self> {
+        let variant = Variant::of(plan);
         Ok(Self {
-            primitive: Primitive::new(stream, SOURCE, c"multiply_by_filter", 1)?,
+            primitive: Primitive::new(stream, &variant.source(false), c"multiply_by_filter", 1)?,
+            variant,
             bins,
             conjugates,
         })
@@ -296,19 +357,27 @@ impl<R: Float> MultiplyByFilter<R> {
             Share::lines(run.count, bins),
             (spectra, run.count * 2 * bins),
         );
-        assert!(run.end() <= plan.total());
+        assert!(run.end() <= plan.total() && Variant::of(plan) == self.variant);
         // SAFETY: the run's signals exist, and so their filters do.
         unsafe { (self.primitive).run((&multiplying, run), share, &inputs, spectra, on_cpu) }
     }
 }
 
 /// Copies the results that start each segment to their place in the output.
-pub(crate) struct KeepResults<R>(Primitive<R>, usize);
+pub(crate) struct KeepResults<R> {
+    primitive: Primitive<R>,
+    variant: Variant,
+    parts: usize,
+}
 
 impl<R: Float> KeepResults<R> {
-    pub(crate) fn new(stream: &Stream, parts: usize) -> Result<Self> {
-        let primitive = Primitive::new(stream, SOURCE, c"keep_results", parts)?;
-        Ok(Self(primitive, parts))
+    pub(crate) fn new(stream: &Stream, plan: &Segments, parts: usize) -> Result<Self> {
+        let variant = Variant::of(plan);
+        Ok(Self {
+            primitive: Primitive::new(stream, &variant.source(false), c"keep_results", parts)?,
+            variant,
+            parts,
+        })
     }
 
     pub(crate) fn run(
@@ -317,7 +386,7 @@ impl<R: Float> KeepResults<R> {
         lines: &dyn DeviceRead<R>,
         results: &mut dyn DeviceWrite<R>,
     ) -> Result<()> {
-        let (&Self(ref primitive, parts), last) = (self, &plan.cuts[2]);
+        let (parts, last) = (self.parts, &plan.cuts[2]);
         let keep = |number: usize, values: &[R], results: &mut [R]| {
             let line = plan.line(run, number);
             let start = line.segment[2] * last.step;
@@ -343,8 +412,8 @@ impl<R: Float> KeepResults<R> {
         let inputs = [(lines, run.count * plan.points() * parts)];
         let share = Share::lines(plan.lines(run), last.step * parts);
         let results = (results, plan.output_len() * parts);
-        assert!(run.end() <= plan.total());
+        assert!(run.end() <= plan.total() && Variant::of(plan) == self.variant);
         // SAFETY: the run's signals exist, and the kernel checks each index against its axis.
-        unsafe { primitive.run((plan, run), share, &inputs, results, on_cpu) }
+        unsafe { (self.primitive).run((plan, run), share, &inputs, results, on_cpu) }
     }
 }

@@ -84,11 +84,6 @@ impl<R: Float> Filtering<R> {
                 abreast(plan).unwrap_or(tile_rows),
             )
         };
-        let repeats = plan
-            .repeats
-            .iter()
-            .filter(|repeat| repeat.count > 1)
-            .count();
         // A whole circular axis has no period of its own, and reads nothing outside itself.
         let wraps = rows.period > 0 || columns.period > 0;
         Some(Program::new(
@@ -106,7 +101,7 @@ impl<R: Float> Filtering<R> {
                 ("bool STREAMS", &streams),
                 ("bool CONJUGATES", &conjugates),
                 ("bool SHARES_FILTER", &(plan.filters() == 1)),
-                ("int REPEATS", &repeats.max(1)),
+                ("int REPEATS", &plan.repeat_axes()),
             ],
             (c"convolution", include_str!("convolution.cu")),
         ))

@@ -1,6 +1,7 @@
 //! Convolution: cut, transform, multiply, transform back, keep.
 
 use super::blocks::{Blocks, Consumer, Transform};
+use crate::backend::side_by_side;
 use crate::fft::Norm;
 use crate::ops::lines::{CutSegments, KeepResults, MultiplyByFilter, Segments};
 use crate::signal::blocking::awkwardness;
@@ -45,7 +46,7 @@ pub(in crate::signal) fn filter_spectra<R: Float>(
     let blocks = blocks(stream, plan, if widens { 2 } else { parts });
     let mut spectra = stream.zeros(plan.total().saturating_mul(2 * blocks.bins()))?;
     let (mut samples, mut forward) = (blocks.samples()?, blocks.forward(Norm::Forward)?);
-    let cut = CutSegments::new(stream, parts, widens)?;
+    let cut = CutSegments::new(stream, plan, parts, widens)?;
     for run in blocks.whole_runs(plan.total()) {
         cut.run((plan, run), [taps, taps], &mut samples)?;
         forward.run((&samples, 0), (&mut spectra, run.first))?;
@@ -76,16 +77,26 @@ impl<R: Float> Filtering<R> {
         let copies = || -> Result<_> {
             Ok(Copies {
                 samples: blocks.samples()?,
-                cut: CutSegments::new(stream, parts, false)?,
-                keep: KeepResults::new(stream, parts)?,
+                cut: CutSegments::new(stream, plan, parts, false)?,
+                keep: KeepResults::new(stream, plan, parts)?,
             })
         };
+        let multiply = || MultiplyByFilter::new(stream, plan, blocks.bins(), conjugates);
+        let (((copies, multiply), forward), inverse) = side_by_side(
+            || {
+                side_by_side(
+                    || ((!plan.is_exact()).then(copies), multiply()),
+                    || blocks.forward(Norm::Backward),
+                )
+            },
+            || blocks.consumer(),
+        );
         Ok(Self {
-            copies: (!plan.is_exact()).then(copies).transpose()?,
+            copies: copies.transpose()?,
             spectra: blocks.spectra()?,
-            forward: blocks.forward(Norm::Backward)?,
-            multiply: MultiplyByFilter::new(stream, blocks.bins(), conjugates)?,
-            inverse: blocks.consumer()?,
+            forward: forward?,
+            multiply: multiply?,
+            inverse: inverse?,
             blocks,
         })
     }
