@@ -107,17 +107,21 @@ impl<T: Scalar<Real: Float>> Istft<T> {
 
 fn engine<R: Float>(stft: &Stft, stream: &Stream, frames: Frames) -> Result<Box<dyn Engine<R>>> {
     let weights = synthesis_weights(&frames.framing, &stft.weights()?)?;
-    let outline = |resources: &_| {
-        let program = fused::Synthesis::<R>::outline(&frames, resources);
-        program.filter(|program| {
-            stft.route.is_some() || fused::Synthesis::<R>::repays(program, &frames)
-        })
-    };
+    let outline = |resources: &_| fused::Synthesis::<R>::outline(&frames, resources);
     let program = fused::choose(stream, stft.route, outline)?;
     let weights = upload_table(stream, &weights)?;
     Ok(match program {
-        Some(program) => Box::new(fused::Synthesis::new(stream, program, frames, weights)?),
-        None => Box::new(general::Synthesis::new(stream, frames, weights)?),
+        Some(program)
+            if stft.route.is_some() || fused::Synthesis::<R>::repays(&program, &frames) =>
+        {
+            Box::new(fused::Synthesis::new(stream, program, frames, weights)?)
+        }
+        _ => Box::new(general::Synthesis::new(
+            stream,
+            frames,
+            weights,
+            program.is_some(),
+        )?),
     })
 }
 

@@ -19,6 +19,7 @@ pub fn register(suite: &mut Suite) {
         a_nan_changes_only_its_own_density,
         mel_bands_are_the_bank_times_the_bins,
         a_view_may_start_at_any_sample,
+        a_few_long_frames_come_back_with_a_silent_tail,
     ];
     suite.each_device(Group::Sanitizer, small);
     let others = tests![
@@ -328,6 +329,24 @@ fn a_view_may_start_at_any_sample(stream: &Stream) -> Outcome {
         let restored: Vec<f32> = stream.download(&restored)?;
         assert_close(&restored[1..=LEN], &x[1..], 256, &route);
         assert_eq!([restored[0], restored[LEN + 1]], [0.0; 2]);
+    }
+    Ok(())
+}
+
+/// Too few to fill a GPU, they take the general route, around a fused transform.
+fn a_few_long_frames_come_back_with_a_silent_tail(stream: &Stream) -> Outcome {
+    for (n, hop) in [(2048, 256), (4068, 1356), (3001, 700)] {
+        let stft = Stft::new(n).hop(hop).window(Window::Hamming);
+        let (len, x) = (20 * hop, random::<f64>(1, 2 * 20 * hop));
+        let shape = Operation::<f64>::output_shape(&stft, &[2, len])?;
+        let spectra = run(stream, &stft, &[2, len], &x)?;
+        let inverse = stft.inverse::<f64>().length(2 * len);
+        assert_eq!(inverse.build(stream, &shape)?.route(), Route::General);
+        let restored = run(stream, &inverse, &shape, &spectra)?;
+        for (restored, x) in restored.chunks(2 * len).zip(x.chunks(len)) {
+            assert_close(&restored[..len], x, n, &n);
+            assert!(restored[len + n..].iter().all(|&sample| sample == 0.0));
+        }
     }
     Ok(())
 }

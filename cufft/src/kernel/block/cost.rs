@@ -89,6 +89,7 @@ pub(super) fn registers(recipe: &Recipe) -> usize {
         _ => 16,
     };
     ((held + held / 4 + 4) * words + addresses)
+        .max(recipe.problem.stage_registers)
         .next_multiple_of(8)
         .min(MAX_REGISTERS + 1)
 }

@@ -103,6 +103,8 @@ pub(crate) struct Problem {
     pub stage_bytes_per_row: usize,
     /// The same, once for the block.
     pub stage_bytes: usize,
+    /// The fewest registers in which a thread's stages don't spill.
+    pub stage_registers: usize,
     /// The device memory traffic of the stages, as a percentage of reading and writing each row.
     pub traffic_percent: usize,
     /// Whether long rows may be split over a cluster of `CLUSTER` blocks. The stages must then find
@@ -131,6 +133,7 @@ impl Problem {
             block: None,
             stage_bytes_per_row: 0,
             stage_bytes: 0,
+            stage_registers: 0,
             traffic_percent: 100,
             allows_clusters: false,
             reads_tile: false,

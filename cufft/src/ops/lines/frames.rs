@@ -50,6 +50,17 @@ impl Framing {
         up_to(self.pad)..up_to(self.pad + self.len)
     }
 
+    /// Where frame `number`, counted over all signals, starts among their samples, and how many of
+    /// those the frames before it reach. A signal's last frame reaches all that are left.
+    fn start_and_reach(&self, number: usize) -> [usize; 2] {
+        let (signal, frame) = (number / self.frames, number % self.frames);
+        let reach = frame
+            .checked_sub(1)
+            .map_or(0, |last| last * self.hop + self.length);
+        let sample = |position: usize| position.saturating_sub(self.pad).min(self.len);
+        [frame * self.hop, reach].map(|position| signal * self.len + sample(position))
+    }
+
     /// The samples of the signals that `run` reaches into.
     fn samples(&self, run: Run) -> usize {
         run.end().div_ceil(self.frames) * self.len
@@ -216,6 +227,7 @@ impl<R: Float> OverlapAdd<R> {
     }
 
     /// `weights` holds the window, and then the gains as [`Framing::table_len`] describes.
+    /// Runs come in order, and the first to reach a sample overwrites it.
     pub(crate) fn run(
         &self,
         run: Run,
@@ -223,10 +235,26 @@ impl<R: Float> OverlapAdd<R> {
         weights: &dyn DeviceRead<R>,
         signals: &mut dyn DeviceWrite<R>,
     ) -> Result<()> {
+        #[derive(Clone, Copy)]
+        #[repr(C)]
+        struct Adding(Framing, [usize; 6]);
+
         let Self { framing, parts, .. } = *self;
-        let Framing { hop, length, .. } = framing;
+        let Framing {
+            len,
+            hop,
+            length,
+            pad,
+            ..
+        } = framing;
+        let [[start, reached], [_, end]] =
+            [run.first, run.end()].map(|n| framing.start_and_reach(n));
+        if start == end {
+            return Ok(());
+        }
         let on_cpu = |[lines, weights]: [&[R]; 2], signals: &mut [R]| {
             let (window, gains) = weights.split_at(length);
+            signals[reached * parts..end * parts].fill(R::zero());
             for (number, line) in (run.first..run.end()).zip(lines.chunks(length * parts)) {
                 let (signal, frame) = (number / framing.frames, number % framing.frames);
                 let inside = framing.inside(frame);
@@ -247,9 +275,15 @@ impl<R: Float> OverlapAdd<R> {
             (lines, run.count * length * parts),
             (weights, length + framing.table_len()),
         ];
-        let share = Share::lines(run.count, length * parts);
-        let signals = (signals, framing.samples(run) * parts);
-        // SAFETY: the kernel reads only lines of the run, and writes only within their signals.
-        unsafe { (self.primitive).run((&framing, run), share, &inputs, signals, on_cpu) }
+        let hops = (pad + len).div_ceil(hop);
+        let [first, last] = [start, end - 1].map(|at| at / len * hops + (at % len + pad) / hop);
+        let adding = Adding(
+            framing,
+            [start, reached, end, hops, first, last + 1 - first],
+        );
+        let share = Share::lines(last + 1 - first, hop * parts);
+        let signals = (signals, end * parts);
+        // SAFETY: the kernel reads only lines of the run, and writes only before `end`.
+        unsafe { (self.primitive).run((&adding, run), share, &inputs, signals, on_cpu) }
     }
 }

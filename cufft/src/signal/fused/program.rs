@@ -16,7 +16,7 @@ use crate::{Error, Float, Result, Stream};
 /// Kernels count frames, hops and segments in 32 bits.
 pub(super) const MAX_COUNT: usize = 1 << 30;
 
-/// The outline of the fused route, if that is the one to take. Even the smallest job gains by it,
+/// The outline of the fused route, if that is the one to take. Even a small job gains by it,
 /// since the general route takes several launches, and has kernels to compile too.
 pub(in crate::signal) fn choose<T>(
     stream: &Stream,

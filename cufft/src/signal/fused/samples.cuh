@@ -24,6 +24,14 @@ template <class T> DEVICE T* afresh(T* address) {
   return address;
 }
 
+// The same for an index, so that nothing that follows from it is worked out ahead of a loop.
+DEVICE unsigned afresh(unsigned index) {
+#ifdef __CUDA_ARCH__
+  asm volatile("" : "+r"(index));
+#endif
+  return index;
+}
+
 DEVICE Complex read_if(bool does, const Complex* address) {
   const Pair value = read_if(does, reinterpret_cast<const Pair*>(address));
   return {value.x, value.y};

@@ -25,10 +25,11 @@ DEVICE void write_sample(Complex* address, Complex value) { write_once(address, 
 // up, the compiler knows the hop, and so which frames reach it.
 template <class Visit> DEVICE void for_each_unit(Visit visit) {
   constexpr int TOTAL = FINISHED + CARRIED, TURNS = (TOTAL + THREADS - 1) / THREADS;
+  const unsigned thread = afresh(threadIdx.x);
 #pragma unroll(TURNS <= 32 ? 32 : 2)
   for (int turn = 0; turn < TURNS; turn++) {
-    const unsigned unit = turn * THREADS + threadIdx.x;
-    if (HOP_UNITS % THREADS == 0) visit(turn * THREADS / HOP_UNITS, turn * THREADS % HOP_UNITS + threadIdx.x);
+    const unsigned unit = turn * THREADS + thread;
+    if (HOP_UNITS % THREADS == 0) visit(turn * THREADS / HOP_UNITS, turn * THREADS % HOP_UNITS + thread);
     else if (unit < TOTAL) visit(unit / HOP_UNITS, unit % HOP_UNITS);
   }
 }
@@ -46,6 +47,7 @@ KERNEL synthesis(const Complex* tables, const Complex* input, Sample* output, co
 
   Complex* carry = stage_memory<Complex>();
   Complex* next_carry = carry + CARRIED;
+#pragma unroll 1
   for (int unit = threadIdx.x; unit < CARRIED; unit += THREADS) carry[unit] = {};
 #pragma unroll 1
   for (int frame = max(first_hop - (OVERLAP - 1), 0); (long long)frame * HOP < to; frame += ROWS) {

@@ -19,6 +19,21 @@ pub(in crate::signal) struct Synthesis<R> {
     weights: DeviceBuffer<R>,
 }
 
+/// The hops that a signal's samples lie in.
+fn hops(frames: &Frames) -> usize {
+    let Framing { len, hop, pad, .. } = frames.framing;
+    (pad + len).div_ceil(hop) - pad / hop
+}
+
+/// The run of a block of one round, if the device has room for them all. Those finish first.
+fn one_round(program: &Program, frames: &Frames) -> Option<usize> {
+    let run = program
+        .fft
+        .rows()
+        .saturating_sub(frames.framing.overlap() - 1);
+    (run > 0 && frames.signals * hops(frames).div_ceil(run) <= program.slots).then_some(run)
+}
+
 impl<R: Float> Synthesis<R> {
     pub fn outline(frames: &Frames, resources: &Resources) -> Option<Program> {
         let Framing {
@@ -41,6 +56,7 @@ impl<R: Float> Synthesis<R> {
         };
         let problem = Problem {
             reads_tile: true,
+            stage_registers: 64,
             stage_bytes: 2 * carried * 2 * size_of::<R>(),
             traffic_percent: traffic(frames, 2 * frames.bins() + hop * frames.parts),
             ..problem::<R>(job, length, frames.framing.frames)
@@ -54,11 +70,14 @@ impl<R: Float> Synthesis<R> {
         ))
     }
 
-    /// Each block first transforms the frames that reach into its run. That loses to the general
-    /// route if it takes many rounds, and the runs are much shorter.
+    /// Each block first transforms the frames that reach into its run. That loses to two kernels
+    /// unless one round does it all, or the runs are longer, and the more so for a dear transform.
     pub fn repays(program: &Program, frames: &Frames) -> bool {
+        /// Where the two tie on an H100.
+        const EVEN: f64 = 0.8;
         let early = frames.framing.overlap().min(frames.framing.frames) - 1;
-        early <= 4 * program.fft.rows() || 4 * frames.total() >= early * program.slots
+        let repeated = (early * program.slots) as f64 * program.fft.relative_time();
+        one_round(program, frames).is_some() || frames.total() as f64 >= EVEN * repeated
     }
 
     pub fn new(
@@ -67,16 +86,15 @@ impl<R: Float> Synthesis<R> {
         frames: Frames,
         weights: DeviceBuffer<R>,
     ) -> Result<Self> {
-        let Framing { len, hop, pad, .. } = frames.framing;
-        let (rows, early) = (program.fft.rows(), frames.framing.overlap() - 1);
-        let hops = (pad + len).div_ceil(hop) - pad / hop;
+        let (rows, early, hops) = (
+            program.fft.rows(),
+            frames.framing.overlap() - 1,
+            hops(&frames),
+        );
         let rounds = hops.div_ceil(rows);
         let share = rounds_per_block(&program, frames.signals, rounds, early.div_ceil(rows));
-        let run = match rows.saturating_sub(early) {
-            // Where the device has room for them all, blocks of one round finish first.
-            one @ 1.. if frames.signals * hops.div_ceil(one) <= program.slots => one,
-            _ => (share * rows + early).next_multiple_of(rows) - early,
-        };
+        let run = one_round(&program, &frames)
+            .unwrap_or((share * rows + early).next_multiple_of(rows) - early);
         Ok(Self {
             program: program.load(stream)?,
             frames,

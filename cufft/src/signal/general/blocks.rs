@@ -1,6 +1,6 @@
 //! Scratch for a run of blocks and for their spectra, and the transforms between the two.
 
-use crate::fft::{ConsumingIrfft, Fft, Irfft, Norm, PreparedFft, Rfft};
+use crate::fft::{ConsumingIrfft, Fft, Irfft, Norm, PreparedFft, Rfft, Route};
 use crate::ops::lines::Run;
 use crate::runtime::Interleaved;
 use crate::signal::job::bins;
@@ -169,18 +169,23 @@ impl Blocks {
 
     pub(super) fn consumer<R: Float>(&self) -> Result<Consumer<R>> {
         if self.parts == 2 {
-            return self.inverse().map(Consumer::Complex);
+            return self.inverse(false).map(Consumer::Complex);
         }
         let fft = ConsumingIrfft::new(&self.stream, [&self.spectra_shape(), &self.shape])?;
         let reals = [self.reals(), self.count() * self.reals()];
         Ok(Consumer::Real(fft, reals))
     }
 
-    /// The inverse is not scaled.
-    pub(super) fn inverse<R: Float>(&self) -> Result<Transform<R>> {
+    /// The inverse is not scaled. If it `fuses`, a real one is forced to.
+    pub(super) fn inverse<R: Float>(&self, fuses: bool) -> Result<Transform<R>> {
         let (stream, shape, axes) = (&self.stream, &self.spectra_shape()[..], self.axes());
         let kind = if self.parts == 1 {
             let inverse = Irfft::new().axes(axes).lengths(&self.shape[1..]);
+            let inverse = if fuses {
+                inverse.route(Route::Fused)
+            } else {
+                inverse
+            };
             Kind::RealInverse(inverse.norm(Norm::Forward).build(stream, shape)?)
         } else {
             Kind::Complex(

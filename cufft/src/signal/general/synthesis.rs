@@ -1,6 +1,7 @@
 //! The inverse STFT: transform back, and add the frames up.
 
 use super::blocks::{Blocks, Transform};
+use crate::backend::side_by_side;
 use crate::fft::Route;
 use crate::ops::lines::OverlapAdd;
 use crate::signal::job::Frames;
@@ -8,7 +9,6 @@ use crate::signal::prepared::Engine;
 use crate::{DeviceBuffer, DeviceRead, DeviceWrite, Float, Result, Stream};
 
 pub(in crate::signal) struct Synthesis<R: Float> {
-    stream: Stream,
     frames: Frames,
     blocks: Blocks,
     inverse: Transform<R>,
@@ -18,17 +18,27 @@ pub(in crate::signal) struct Synthesis<R: Float> {
 }
 
 impl<R: Float> Synthesis<R> {
-    pub fn new(stream: &Stream, frames: Frames, weights: DeviceBuffer<R>) -> Result<Self> {
+    /// If it `fuses`, which the frames must allow, a real transform is fused at any size. That saves
+    /// the copy that keeps the input from cuFFT.
+    pub fn new(
+        stream: &Stream,
+        frames: Frames,
+        weights: DeviceBuffer<R>,
+        fuses: bool,
+    ) -> Result<Self> {
         let Frames { framing, parts, .. } = frames;
         let blocks = Blocks::new(stream, frames.total(), &[framing.length], parts);
+        let (inverse, add) = side_by_side(
+            || blocks.inverse(fuses),
+            || OverlapAdd::new(stream, framing, parts),
+        );
         Ok(Self {
-            stream: stream.clone(),
             frames,
             samples: blocks.samples()?,
-            inverse: blocks.inverse()?,
+            inverse: inverse?,
             blocks,
             weights,
-            add: OverlapAdd::new(stream, framing, parts)?,
+            add: add?,
         })
     }
 }
@@ -47,7 +57,6 @@ impl<R: Float> Engine<R> for Synthesis<R> {
             self.frames.total(),
             self.frames.framing.length * self.frames.parts,
         );
-        self.stream.fill_zeros(output)?;
         for (run, whole) in self.blocks.runs(total).zip(self.blocks.whole_runs(total)) {
             (self.inverse).run((input, whole.first), (&mut self.samples, 0))?;
             let new = self.samples.slice((run.first - whole.first) * width..)?;
