@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Primitive, Run, Share, for_each_line};
+use super::{Primitive, Run, Share, THREADS, for_each_line};
 use crate::{DeviceRead, DeviceWrite, Float, Result, Stream};
 
 pub(super) const SOURCE: &str = include_str!("frames.cu");
@@ -208,6 +208,14 @@ impl<R: Float> Detrend<R> {
     }
 }
 
+/// Divisions by a length that is not a constant would take most of this kernel's time.
+pub(super) fn overlap_source(length: usize, hop: usize) -> String {
+    format!(
+        "constexpr int LENGTH = {length}, HOP = {hop};\n{}",
+        include_str!("overlap.cu")
+    )
+}
+
 /// Adds lines into their signals, under a window, and times a gain for each sample.
 pub(crate) struct OverlapAdd<R> {
     primitive: Primitive<R>,
@@ -219,8 +227,9 @@ impl<R: Float> OverlapAdd<R> {
     /// The frames fill the FFT and leave no gaps.
     pub(crate) fn new(stream: &Stream, framing: Framing, parts: usize) -> Result<Self> {
         debug_assert!(framing.span == framing.length && framing.hop <= framing.length);
+        let source = overlap_source(framing.length, framing.hop);
         Ok(Self {
-            primitive: Primitive::new(stream, SOURCE, c"overlap_add", parts)?,
+            primitive: Primitive::new(stream, &source, c"overlap_add", parts)?,
             framing,
             parts,
         })
@@ -235,18 +244,8 @@ impl<R: Float> OverlapAdd<R> {
         weights: &dyn DeviceRead<R>,
         signals: &mut dyn DeviceWrite<R>,
     ) -> Result<()> {
-        #[derive(Clone, Copy)]
-        #[repr(C)]
-        struct Adding(Framing, [usize; 6]);
-
         let Self { framing, parts, .. } = *self;
-        let Framing {
-            len,
-            hop,
-            length,
-            pad,
-            ..
-        } = framing;
+        let Framing { hop, length, .. } = framing;
         let [[start, reached], [_, end]] =
             [run.first, run.end()].map(|n| framing.start_and_reach(n));
         if start == end {
@@ -275,13 +274,15 @@ impl<R: Float> OverlapAdd<R> {
             (lines, run.count * length * parts),
             (weights, length + framing.table_len()),
         ];
-        let hops = (pad + len).div_ceil(hop);
-        let [first, last] = [start, end - 1].map(|at| at / len * hops + (at % len + pad) / hop);
-        let adding = Adding(
-            framing,
-            [start, reached, end, hops, first, last + 1 - first],
-        );
-        let share = Share::lines(last + 1 - first, hop * parts);
+        let adding = [
+            framing.len,
+            framing.frames,
+            framing.pad,
+            start,
+            reached,
+            end,
+        ];
+        let share = Share::blocks(((end - start) * parts).div_ceil(THREADS));
         let signals = (signals, end * parts);
         // SAFETY: the kernel reads only lines of the run, and writes only before `end`.
         unsafe { (self.primitive).run((&adding, run), share, &inputs, signals, on_cpu) }

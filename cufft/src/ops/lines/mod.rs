@@ -225,7 +225,8 @@ mod tests {
             })
             .source(history > 0)
         });
-        for body in [frames::SOURCE, measure::SOURCE, &plain, &other] {
+        let [few, many] = [256, 3].map(|hop| frames::overlap_source(1024, hop));
+        for body in [frames::SOURCE, measure::SOURCE, &plain, &other, &few, &many] {
             cache::compile(&Primitive::<f32>::source(body, 1), 75).unwrap();
             cache::compile(&Primitive::<f64>::source(body, 2), 90).unwrap();
         }
