@@ -29,7 +29,7 @@ const KEPT_RECIPES: usize = 6;
 const SMALLEST_RADER_PRIME: usize = 29;
 /// The butterflies of primes up to this are cheap.
 const CHEAP_RADIX: usize = 13;
-/// The most instructions in a kernel's butterflies. More would take NVRTC over a second.
+/// The most instructions in a kernel's butterflies. With the rest of it, they take NVRTC about a second.
 const MAX_CODE: usize = 2200;
 /// The same bound for a convolution, which has each butterfly twice.
 const MAX_CONVOLUTION_RADIX: usize = 32;
