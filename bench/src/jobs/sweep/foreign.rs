@@ -1,5 +1,7 @@
 //! Jobs on data that is not in our buffers: host slices, ndarray and cudarc.
 
+use std::cell::RefCell;
+
 use anyhow::Result;
 use cufft::fft::Fft;
 use cufft::host::{self, Pipeline};
@@ -61,9 +63,9 @@ fn from_the_host<T: Scalar + Sample, O: Operation<T, Output: Sample>>(
         stream.zeros::<O::Output>(pipeline.output_len())?,
     );
     let (input, mut expected) = (stream.download(&there)?, stream.download(&back)?);
-    let (mut output, mut theirs) = (expected.clone(), expected.clone());
+    let blank = expected.clone();
     let [from, to] = [address(&there, stream)?, address(&back, stream)?];
-    let bytes = [size_of_val(&input[..]), size_of_val(&output[..])];
+    let bytes = [size_of_val(&input[..]), size_of_val(&blank[..])];
     // SAFETY: each array has the length of its side, and the stream is waited for.
     let round_trip = |result: *mut O::Output| unsafe {
         driver_copy(stream, input.as_ptr() as u64, from, bytes[0])?;
@@ -80,23 +82,21 @@ fn from_the_host<T: Scalar + Sample, O: Operation<T, Output: Sample>>(
         error: relative_error(result, &expected),
     };
 
-    let mut raw = || round_trip(theirs.as_mut_ptr());
-    let ours = || {
-        Ok(host::run_into(
-            stream,
-            operation,
-            shape,
-            &input,
-            &mut output,
-        )?)
+    // Both write one vector, since where it lies can change the time of a download by a fifth.
+    let output = RefCell::new(blank.clone());
+    let race = |way, ours: &mut dyn FnMut(&mut [O::Output]) -> cufft::Result<()>| -> Result<_> {
+        let times = stream.time_host_pair(
+            || Ok(ours(&mut output.borrow_mut())?),
+            || round_trip(output.borrow_mut().as_mut_ptr()),
+        )?;
+        let mut result = blank.clone();
+        ours(&mut result)?;
+        Ok(row(way, times, &result))
     };
-    let slices = row(
-        "host slices",
-        stream.time_host_pair(ours, &mut raw)?,
-        &output,
-    );
-    let ours = || Ok(pipeline.execute(&input, &mut output)?);
-    let prepared = row("pipeline", stream.time_host_pair(ours, &mut raw)?, &output);
+    let slices = race("host slices", &mut |output| {
+        host::run_into(stream, operation, shape, &input, output)
+    })?;
+    let prepared = race("pipeline", &mut |output| pipeline.execute(&input, output))?;
 
     // This one returns a new array, so its rival does too.
     let view = ArrayView2::from_shape(shape, &input)?;
