@@ -112,7 +112,8 @@ impl Program {
                 Action::Resample(resample) => Ready::Resample(resample.prepare(stream)?),
                 Action::Fused(outline) => Ready::Fused(Fused::new(stream, outline)?),
                 Action::Fourier(calls) => {
-                    let plan = RawPlan::without_work_area(stream, calls.kind, &calls.shape)?;
+                    let mut plan = RawPlan::without_work_area(stream, calls.kind, &calls.shape)?;
+                    plan.set_scale(calls.scale);
                     needs.work = needs.work.max(plan.work_size());
                     Ready::Fourier(Box::new(plan), calls)
                 }

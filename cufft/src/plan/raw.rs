@@ -133,6 +133,15 @@ impl RawPlan {
         }
     }
 
+    /// Multiplies every later result by `scale`, which only the CPU device can do.
+    #[cfg(feature = "fft")]
+    pub(crate) fn set_scale(&mut self, scale: f64) {
+        match &mut self.engine {
+            Engine::Cpu(engine) => engine.set_scale(scale),
+            Engine::Cuda(_) => assert_eq!(scale, 1.0),
+        }
+    }
+
     /// The bytes of work area that it needs: none on the CPU.
     pub(crate) fn work_size(&self) -> usize {
         match &self.engine {

@@ -15,6 +15,8 @@ pub(in crate::fft) struct Calls {
     pub kind: Kind,
     pub direction: Direction,
     pub shape: Shape,
+    /// It is 1, unless the engine scales.
+    pub scale: f64,
     /// Innermost first.
     loops: Vec<Repeat>,
     /// The time lost to strides, in passes over the array.
@@ -91,6 +93,7 @@ impl Calls {
             kind,
             direction,
             shape,
+            scale: 1.0,
             loops,
             waste,
             long_waste,

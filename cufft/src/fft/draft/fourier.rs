@@ -122,7 +122,7 @@ impl Drafter {
         } else {
             1
         };
-        let rides_free = self.scale != 1.0 && self.last_copy().is_none();
+        let rides_free = self.scale != 1.0 && !self.engine.scales && self.last_copy().is_none();
         let sizes = (fewest..=most).rev();
         let candidates = sizes.flat_map(|axes| self.candidates(&pass, axes, rides_free));
         let Some(best) = candidates.min_by(|a, b| a.cost.total_cmp(&b.cost)) else {

@@ -32,6 +32,8 @@ pub(super) struct Engine {
     needs_hermitian_copy: bool,
     /// Whether long rows are far slower if they are strided.
     minds_long_strides: bool,
+    /// Whether it can scale its results.
+    scales: bool,
     /// `None` where there is no fused route.
     resources: Option<Resources>,
 }
@@ -42,6 +44,7 @@ impl Engine {
         mixes_odd_rows: true,
         needs_hermitian_copy: true,
         minds_long_strides: true,
+        scales: false,
         resources: None,
     };
 
@@ -50,6 +53,7 @@ impl Engine {
         mixes_odd_rows: false,
         needs_hermitian_copy: false,
         minds_long_strides: false,
+        scales: true,
         resources: None,
     };
 
@@ -266,6 +270,15 @@ impl Drafter {
     }
 
     fn finish(mut self) -> Draft {
+        if self.engine.scales
+            && self.last_copy().is_none()
+            && let Some(Step {
+                action: Action::Fourier(calls),
+                ..
+            }) = self.draft.steps.last_mut()
+        {
+            calls.scale = std::mem::replace(&mut self.scale, 1.0);
+        }
         let scale = self.scale;
         if self.current.place != Place::Output || (scale != 1.0 && self.last_copy().is_none()) {
             self.copy(self.output.clone(), Rearrangement::None);

@@ -145,3 +145,15 @@ fn a_gpus_steps_give_the_cpus_results() {
         }
     }
 }
+
+#[test]
+fn the_cpu_scales_with_no_copy() {
+    for family in [Family::Complex, Family::Real] {
+        let draft = Draft::new(&problem(family, true, &[64, 1024], &[1]), Engine::RUSTFFT).unwrap();
+        let scales = draft.steps.iter().map(|step| match &step.action {
+            Action::Fourier(calls) => Some(calls.scale),
+            _ => None,
+        });
+        assert_eq!(Vec::from_iter(scales), [Some(1.0 / 1024.0)]);
+    }
+}

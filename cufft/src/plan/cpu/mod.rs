@@ -6,6 +6,7 @@ mod room;
 mod stored;
 
 use num_complex::Complex;
+use rustfft::num_traits::One;
 use rustfft::{FftNum, FftPlanner};
 
 use self::lines::Array;
@@ -20,6 +21,10 @@ pub const MAX_CPU_LENGTH: usize = 1 << 27;
 
 /// A planned transform. It owns all the memory that it needs to run.
 pub(super) trait Engine: Send + Sync {
+    /// Multiplies every later result by `scale`.
+    #[cfg(feature = "fft")]
+    fn set_scale(&mut self, scale: f64);
+
     /// Transforms `input` into `output`.
     ///
     /// # Safety
@@ -61,6 +66,8 @@ enum LastAxis<S: Stored> {
 struct Passes<S: Stored> {
     last: LastAxis<S>,
     others: Vec<ComplexPass<S>>,
+    /// The pass along the last axis applies it.
+    scale: S::Wide,
 }
 
 impl<S: Stored<Wide: FftNum>> Passes<S> {
@@ -79,11 +86,21 @@ impl<S: Stored<Wide: FftNum>> Passes<S> {
             .filter(|&axis| complex.extents[axis] > 1)
             .map(|axis| ComplexPass::new(planner, [complex; 2], axis, kind.direction()))
             .collect::<Result<_>>()?;
-        Ok(Self { last, others })
+        Ok(Self {
+            last,
+            others,
+            scale: One::one(),
+        })
     }
 }
 
 impl<S: Stored<Wide: FftNum>> Engine for Passes<S> {
+    #[cfg(feature = "fft")]
+    fn set_scale(&mut self, scale: f64) {
+        self.scale =
+            rustfft::num_traits::FromPrimitive::from_f64(scale).expect("any float converts");
+    }
+
     unsafe fn run(
         &mut self,
         [from, to]: &[Strides; 2],
@@ -94,7 +111,7 @@ impl<S: Stored<Wide: FftNum>> Engine for Passes<S> {
         let mut other_axes = |array: &Array<Complex<S>>| {
             for pass in &mut self.others {
                 // SAFETY: the caller lets us write this side, whose elements are all distinct.
-                unsafe { pass.run(array, array, direction) };
+                unsafe { pass.run(array, array, direction, One::one()) };
             }
         };
         let (source, target) = (Array(input.cast(), from), Array(output.cast(), to));
@@ -103,16 +120,16 @@ impl<S: Stored<Wide: FftNum>> Engine for Passes<S> {
         unsafe {
             match &mut self.last {
                 LastAxis::Complex(pass) => {
-                    pass.run(&source, &target, direction);
+                    pass.run(&source, &target, direction, self.scale);
                     other_axes(&target);
                 }
                 LastAxis::Forward(pass) => {
-                    pass.run(&Array(input.cast(), from), &target);
+                    pass.run(&Array(input.cast(), from), &target, self.scale);
                     other_axes(&target);
                 }
                 LastAxis::Inverse(pass) => {
                     other_axes(&source);
-                    pass.run(&source, &Array(output.cast(), to));
+                    pass.run(&source, &Array(output.cast(), to), self.scale);
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! The three kinds of pass along one axis, each with the memory that it needs to run.
 
+use std::ops::Mul;
 use std::sync::Arc;
 
 use num_complex::Complex;
@@ -33,6 +34,13 @@ fn workers<W: FftNum>(
         })
     };
     (0..split.workers).map(worker).collect()
+}
+
+/// Scales results while they are in the cache.
+fn multiply<W: FftNum, T: Copy + Mul<W, Output = T>>(values: &mut [T], scale: W) {
+    if scale != W::one() {
+        values.iter_mut().for_each(|value| *value = *value * scale);
+    }
 }
 
 /// Complex to complex, along any axis.
@@ -81,6 +89,7 @@ impl<S: Stored<Wide: FftNum>> ComplexPass<S> {
         from: &Array<Complex<S>>,
         to: &Array<Complex<S>>,
         direction: Direction,
+        scale: S::Wide,
     ) {
         let fft = &*self.ffts[usize::from(direction == Direction::Inverse)];
         let in_place = from.0 == to.0;
@@ -96,6 +105,7 @@ impl<S: Stored<Wide: FftNum>> ComplexPass<S> {
                 // SAFETY: the caller's promise, by which it is disjoint from `target`.
                 fft.process_immutable_with_scratch(unsafe { &*source }, target, scratch);
             }
+            multiply(target, scale);
             true
         };
         self.split
@@ -111,6 +121,7 @@ impl<S: Stored<Wide: FftNum>> ComplexPass<S> {
                 unsafe {
                     let packed = source.gather(&mut worker.complex);
                     fft.process_with_scratch(packed, scratch);
+                    multiply(packed, scale);
                     target.scatter(packed);
                 }
             });
@@ -146,7 +157,7 @@ impl<S: Stored<Wide: FftNum>> ForwardPass<S> {
     ///
     /// `from` is valid for reading and `to` for writing. A row of `to` shares memory with no other
     /// row of either.
-    pub(super) unsafe fn run(&mut self, from: &Array<S>, to: &Array<Complex<S>>) {
+    pub(super) unsafe fn run(&mut self, from: &Array<S>, to: &Array<Complex<S>>, scale: S::Wide) {
         let fft = &*self.fft;
         self.split
             .run(&mut self.workers, from, to, |worker, source, target| {
@@ -156,6 +167,7 @@ impl<S: Stored<Wide: FftNum>> ForwardPass<S> {
                     let fill = |bins: &mut [_]| {
                         let done = fft.process_with_scratch(row, bins, &mut worker.scratch);
                         done.expect("the lengths are those that were planned");
+                        multiply(bins, scale);
                     };
                     // SAFETY: the caller's promise. The row was copied before its spectrum is written.
                     unsafe { target.line(line).write(&mut worker.complex, fill) };
@@ -192,7 +204,7 @@ impl<S: Stored<Wide: FftNum>> InversePass<S> {
     /// # Safety
     ///
     /// As for [`ForwardPass::run`].
-    pub(super) unsafe fn run(&mut self, from: &Array<Complex<S>>, to: &Array<S>) {
+    pub(super) unsafe fn run(&mut self, from: &Array<Complex<S>>, to: &Array<S>, scale: S::Wide) {
         let fft = &*self.fft;
         self.split
             .run(&mut self.workers, from, to, |worker, source, target| {
@@ -207,6 +219,7 @@ impl<S: Stored<Wide: FftNum>> InversePass<S> {
                     let fill = |row: &mut [_]| {
                         let done = fft.process_with_scratch(bins, row, &mut worker.scratch);
                         done.expect("the lengths are those that were planned");
+                        multiply(row, scale);
                     };
                     // SAFETY: the caller's promise. The spectrum was copied before the row is written.
                     unsafe { target.line(line).write(&mut worker.real, fill) };
