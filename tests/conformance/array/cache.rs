@@ -91,9 +91,10 @@ fn the_least_recently_used_goes_first(stream: &Stream) -> Outcome {
 
 fn bytes_are_bounded_and_work_areas_shared(stream: &Stream) -> Outcome {
     let (_limited, samples) = (Limited::to(100, 1 << 20)?, stream.zeros::<f32>(1 << 18)?);
+    let dct = Dct::new(2).route(fft::Route::General);
     // Each of these needs over half of the limit as scratch.
     for rows in 1100..1110 {
-        fft::dct(stream, samples.slice(..rows * 64)?.shaped([rows, 64])?)?;
+        dct.apply(stream, samples.slice(..rows * 64)?.shaped([rows, 64])?)?;
     }
     let status = cache::status();
     assert!(
@@ -102,7 +103,7 @@ fn bytes_are_bounded_and_work_areas_shared(stream: &Stream) -> Outcome {
     );
     // These have large tables, and the last is past the limit by itself.
     for n in [8000, 9000, 10_000, 12_000, 14_000, 1 << 18] {
-        fft::dct(stream, &samples.slice(..n)?)?;
+        dct.apply(stream, &samples.slice(..n)?)?;
         assert!(cache::status().bytes <= 1 << 20);
     }
     assert!((1..10).contains(&cache::status().entries));
