@@ -1,7 +1,6 @@
 //! Convolution: cut, transform, multiply, transform back, keep.
 
 use super::blocks::{Blocks, Consumer, Transform};
-use crate::backend::side_by_side;
 use crate::fft::Norm;
 use crate::ops::lines::{CutSegments, KeepResults, MultiplyByFilter, Segments};
 use crate::signal::blocking::awkwardness;
@@ -81,22 +80,13 @@ impl<R: Float> Filtering<R> {
                 keep: KeepResults::new(stream, plan, parts)?,
             })
         };
-        let multiply = || MultiplyByFilter::new(stream, plan, blocks.bins(), conjugates);
-        let (((copies, multiply), forward), inverse) = side_by_side(
-            || {
-                side_by_side(
-                    || ((!plan.is_exact()).then(copies), multiply()),
-                    || blocks.forward(Norm::Backward),
-                )
-            },
-            || blocks.consumer(),
-        );
+        // These are prepared in turn: side by side, they hang under compute-sanitizer.
         Ok(Self {
-            copies: copies.transpose()?,
+            copies: (!plan.is_exact()).then(copies).transpose()?,
             spectra: blocks.spectra()?,
-            forward: forward?,
-            multiply: multiply?,
-            inverse: inverse?,
+            forward: blocks.forward(Norm::Backward)?,
+            multiply: MultiplyByFilter::new(stream, plan, blocks.bins(), conjugates)?,
+            inverse: blocks.consumer()?,
             blocks,
         })
     }

@@ -1,7 +1,6 @@
 //! The inverse STFT: transform back, and add the frames up.
 
 use super::blocks::{Blocks, Transform};
-use crate::backend::side_by_side;
 use crate::fft::Route;
 use crate::ops::lines::OverlapAdd;
 use crate::signal::job::Frames;
@@ -28,17 +27,13 @@ impl<R: Float> Synthesis<R> {
     ) -> Result<Self> {
         let Frames { framing, parts, .. } = frames;
         let blocks = Blocks::new(stream, frames.total(), &[framing.length], parts);
-        let (inverse, add) = side_by_side(
-            || blocks.inverse(fuses),
-            || OverlapAdd::new(stream, framing, parts),
-        );
         Ok(Self {
             frames,
             samples: blocks.samples()?,
-            inverse: inverse?,
+            inverse: blocks.inverse(fuses)?,
             blocks,
             weights,
-            add: add?,
+            add: OverlapAdd::new(stream, framing, parts)?,
         })
     }
 }
