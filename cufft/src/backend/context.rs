@@ -2,9 +2,10 @@
 
 use std::ffi::CStr;
 use std::marker::PhantomData;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::{fmt, mem, ptr};
 
+use cufft_sys::Toolkit;
 use cufft_sys::driver::{
     CUcontext, CUctx_st, CUdevice, CUdevice_attribute, CUresult, CUstream, CUstreamCaptureStatus,
     Driver,
@@ -31,9 +32,11 @@ pub(crate) struct Context {
     pool: Option<Pool>,
     queues: Mutex<Vec<Weak<Queue>>>,
     pub(super) staging: Mutex<Staging>,
+    /// The toolkit, once it is known to suit this GPU.
+    pub(super) toolkit: OnceLock<&'static Toolkit>,
     /// The most blocks that a cluster can have here, once the driver has been asked.
     #[cfg(feature = "fft")]
-    pub(crate) max_cluster: std::sync::OnceLock<usize>,
+    pub(crate) max_cluster: OnceLock<usize>,
 }
 
 /// Keeps a context current on this thread. Guards must be dropped in reverse order.
@@ -108,10 +111,11 @@ impl Context {
             raw: Handle(raw),
             ownership,
             pool: None,
+            toolkit: OnceLock::new(),
             queues: Mutex::default(),
             staging: Mutex::default(),
             #[cfg(feature = "fft")]
-            max_cluster: std::sync::OnceLock::new(),
+            max_cluster: OnceLock::new(),
         };
         let mut contexts = lock(&CONTEXTS);
         let kind = mem::discriminant(&new.ownership);

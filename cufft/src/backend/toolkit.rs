@@ -11,10 +11,14 @@ impl Context {
     /// Call it before work goes to cuFFT, which reports such a mismatch with the same status as a
     /// lack of memory.
     pub(crate) fn toolkit(&self) -> Result<&'static Toolkit> {
-        Library::Cufft.load(|| {
+        if let Some(toolkit) = self.toolkit.get() {
+            return Ok(toolkit);
+        }
+        let toolkit = Library::Cufft.load(|| -> Result<_> {
             let toolkit = Toolkit::load()?;
             toolkit.check_gpu(self.device as usize)?;
             Ok(toolkit)
-        })
+        })?;
+        Ok(self.toolkit.get_or_init(|| toolkit))
     }
 }
