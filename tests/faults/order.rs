@@ -16,6 +16,8 @@ pub fn tests() -> Vec<Test> {
         a_failed_host_call_waits_before_its_staging_is_reused,
         a_plan_is_destroyed_after_its_work,
         status_codes_keep_their_number,
+        trimming_leaves_another_borrowed_context_alone,
+        a_borrowed_stream_can_be_destroyed_while_its_kernels_live_on,
     ]
 }
 
@@ -143,4 +145,35 @@ fn status_codes_keep_their_number() {
         let start = format!("cufftExecR2C failed with status {status}: ");
         assert!(error.to_string().starts_with(&start), "{error}");
     }
+}
+
+/// Its owner might be destroying it on another thread.
+fn trimming_leaves_another_borrowed_context_alone() {
+    let device = Device::cuda(0).unwrap();
+    let trim = |device: &Device| calls_of(|| device.trim().unwrap());
+    let alone = trim(&device);
+    // SAFETY: the stand-in takes any handle for a context.
+    let borrowed = unsafe { Device::from_raw(std::ptr::without_provenance_mut(64)) }.unwrap();
+    assert_eq!(trim(&device), alone);
+    assert!(trim(&borrowed).len() > alone.len());
+}
+
+fn a_borrowed_stream_can_be_destroyed_while_its_kernels_live_on() {
+    let device = Device::cuda(0).unwrap();
+    let dct = cufft::fft::Dct::new(2).route(Route::Fused);
+    let lasting = dct
+        .build::<f32>(&device.stream().unwrap(), [16, 64])
+        .unwrap();
+    {
+        let owner = device.stream().unwrap();
+        // SAFETY: the owner is dropped last.
+        let stream = unsafe { Stream::borrow_raw(&device, owner.as_raw()) }.unwrap();
+        let (input, mut output) = (stream.zeros(1024).unwrap(), stream.zeros(1024).unwrap());
+        let mut job = dct.build::<f32>(&stream, [16, 64]).unwrap();
+        job.execute(&input, &mut output).unwrap();
+    }
+    drop(lasting);
+    cufft::fft::cache::clear().unwrap();
+    drop(device);
+    assert_eq!(fake::audit(), [""; 0]);
 }

@@ -18,7 +18,15 @@ use crate::error::log;
 use crate::{Error, Result};
 
 /// Every live context, so that all `Device`s on one CUDA context share one memory pool.
-static CONTEXTS: Mutex<Vec<Weak<Context>>> = Mutex::new(Vec::new());
+static CONTEXTS: Mutex<Vec<Known>> = Mutex::new(Vec::new());
+
+/// A borrowed context's owner may destroy it as soon as it has dropped its devices. So only a caller
+/// that has the same handle may upgrade `context`, and these fields tell without doing so.
+struct Known {
+    raw: usize,
+    ownership: mem::Discriminant<Ownership>,
+    context: Weak<Context>,
+}
 
 pub(crate) struct Context {
     pub(crate) driver: &'static Driver,
@@ -118,9 +126,10 @@ impl Context {
             max_cluster: OnceLock::new(),
         };
         let mut contexts = lock(&CONTEXTS);
-        let kind = mem::discriminant(&new.ownership);
-        let same = |old: &Arc<Self>| old.raw() == raw && mem::discriminant(&old.ownership) == kind;
-        if let Some(old) = live(&mut contexts).into_iter().find(same) {
+        contexts.retain(|known| known.context.strong_count() > 0);
+        let (raw, ownership) = (raw.addr(), mem::discriminant(&new.ownership));
+        let mut same = (contexts.iter()).filter(|old| (old.raw, old.ownership) == (raw, ownership));
+        if let Some(old) = same.find_map(|old| old.context.upgrade()) {
             return Ok(old);
         }
         new.query_name_and_size()?;
@@ -128,7 +137,12 @@ impl Context {
         new.pool = Pool::new(&new)?;
         Library::Driver.renew_exit_handler();
         let new = Arc::new(new);
-        contexts.push(Arc::downgrade(&new));
+        let context = Arc::downgrade(&new);
+        contexts.push(Known {
+            raw,
+            ownership,
+            context,
+        });
         Ok(new)
     }
 
@@ -210,11 +224,18 @@ impl Context {
     }
 
     /// Waits for pending frees, and returns the unused memory in this GPU's pools to the driver.
+    /// It leaves other borrowed contexts alone.
     ///
     /// It waits stream by stream: `cuCtxSynchronize` would break a capture on another thread.
     pub(crate) fn trim(&self) -> Result<()> {
         release_deferred();
-        let contexts = live(&mut lock(&CONTEXTS));
+        let may_use = |known: &&Known| {
+            known.raw == self.raw().addr()
+                || known.ownership != mem::discriminant(&Ownership::Borrowed)
+        };
+        let contexts: Vec<_> = (lock(&CONTEXTS).iter().filter(may_use))
+            .filter_map(|known| known.context.upgrade())
+            .collect();
         for context in contexts.iter().filter(|other| other.device == self.device) {
             let _current = context.enter()?;
             let queues = live(&mut lock(&context.queues));

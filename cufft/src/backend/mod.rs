@@ -45,7 +45,7 @@ pub(crate) use event::RawEvent;
 pub(crate) use exit::{ForeignCall, Library};
 #[cfg(feature = "cudarc")]
 pub(crate) use queue::refuse_per_thread;
-pub(crate) use queue::{Ownership, Queue};
+pub(crate) use queue::{Loan, Ownership, Queue};
 pub(crate) use release::release_deferred;
 pub(crate) use staging::{BLOCK_BYTES, MAX_BLOCKS};
 #[cfg(feature = "cpu")]

@@ -1,7 +1,7 @@
 //! A CUDA stream, with its capture state and its free list. The public `Stream` wraps it.
 
 use std::ptr;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
 
 use cufft_sys::driver::{CUstream, CUstream_flags, CUstream_st};
 
@@ -32,6 +32,25 @@ pub(crate) struct Queue {
     pub(super) free_list: Mutex<Vec<Block>>,
     /// Recorded when another stream must wait for this one.
     event: RawEvent,
+    /// Whether its [`Loan`] has ended. From then on, `event` stands for all its work.
+    is_returned: RwLock<bool>,
+}
+
+/// Held by the public handles of a borrowed stream, which its owner may destroy once they are gone.
+///
+/// Kernels and tables are shared among jobs, so they may remember the queue for longer than that.
+/// Dropping the loan records an event, which they then wait for instead of the stream.
+pub(crate) struct Loan(pub Arc<Queue>);
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        let queue = &self.0;
+        let lock = queue.is_returned.write();
+        let mut is_returned = lock.unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: the stream is live until this returns.
+        let record = |launch: Launch| unsafe { queue.event.record(launch.stream) };
+        *is_returned = queue.enter_own().and_then(record).is_ok();
+    }
 }
 
 /// What a launch needs: a raw stream, and its context current until this is dropped.
@@ -100,6 +119,7 @@ impl Queue {
             capture: Capture::default(),
             free_list: Mutex::default(),
             event,
+            is_returned: RwLock::default(),
         })
     }
 
@@ -206,25 +226,42 @@ impl Queue {
     ///
     /// `stream` is a live stream of this queue's context.
     pub(super) unsafe fn make_stream_wait(&self, stream: CUstream) -> Result<()> {
-        let launch = self.enter_own()?;
-        // SAFETY: the caller's promise. If another thread records the event between these two
-        // calls, `stream` only waits for more work.
-        unsafe {
-            self.event.record(launch.stream)?;
-            self.event.make_stream_wait(stream)
+        let is_returned = self.is_returned();
+        let _current = self.context().enter()?;
+        if !*is_returned {
+            // SAFETY: the stream is live. If another thread records the event before the next
+            // call, `stream` only waits for more work.
+            unsafe { self.event.record(self.enter_own()?.stream) }?;
         }
+        // SAFETY: the caller's promise.
+        unsafe { self.event.make_stream_wait(stream) }
     }
 
     pub(crate) fn synchronize(&self) -> Result<()> {
+        let is_returned = self.is_returned();
+        if *is_returned {
+            return self.event.synchronize();
+        }
         let launch = self.enter_own()?;
         // SAFETY: the stream is live.
         unsafe { cu!(self.context().driver, cuStreamSynchronize(launch.stream)) }
     }
 
     pub(crate) fn is_idle(&self) -> Result<bool> {
+        let is_returned = self.is_returned();
+        if *is_returned {
+            return self.event.is_done();
+        }
         let launch = self.enter_own()?;
         // SAFETY: the stream is live.
         finished(unsafe { cu!(self.context().driver, cuStreamQuery(launch.stream)) })
+    }
+
+    /// The loan can't end while the guard lives.
+    fn is_returned(&self) -> RwLockReadGuard<'_, bool> {
+        self.is_returned
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 

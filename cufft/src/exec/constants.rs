@@ -17,22 +17,22 @@ pub(super) struct Resident {
     key: Arc<dyn Key>,
 }
 
-/// What tells most constants apart without a look at their keys.
-type Tag = (usize, &'static str, crate::expr::Type);
+/// What tells most constants apart without a look at their keys. It starts with the context's handle,
+/// since the constants of a borrowed context must not be held by another's jobs.
+type Tag = (usize, usize, &'static str, crate::expr::Type);
 
 static RESIDENTS: Mutex<Vec<(Tag, Weak<Resident>)>> = Mutex::new(Vec::new());
 
 /// Finds `constant` on the stream's device, or makes it.
 pub(super) fn resident(stream: &Stream, constant: &Constant) -> Result<Arc<Resident>> {
-    let tag = (constant.bytes, constant.name, constant.element);
+    let context = stream.device().as_raw().addr();
+    let tag = (context, constant.bytes, constant.name, constant.element);
     // One of these may be the last owner, so they are dropped outside the lock.
     let candidates: Vec<_> = (lock(&RESIDENTS).iter())
         .filter(|(other, _)| *other == tag)
         .filter_map(|(_, resident)| resident.upgrade())
         .collect();
-    let is_wanted = |resident: &Arc<Resident>| {
-        resident.buffer.device() == stream.device() && Key::equals(&*resident.key, &*constant.key)
-    };
+    let is_wanted = |resident: &Arc<Resident>| Key::equals(&*resident.key, &*constant.key);
     if let Some(found) = candidates.into_iter().find(is_wanted) {
         return Ok(found);
     }

@@ -5,7 +5,7 @@ use std::{fmt, ptr};
 
 use cufft_sys::driver::CUstream;
 
-use crate::backend::{Ownership, Queue, refuse_during_capture};
+use crate::backend::{Loan, Ownership, Queue, refuse_during_capture};
 use crate::{Device, Result};
 
 /// A queue of work on one device, which runs in order. Clones are the same queue, and equal.
@@ -16,6 +16,7 @@ use crate::{Device, Result};
 pub struct Stream {
     device: Device,
     queue: Option<Arc<Queue>>,
+    _loan: Option<Arc<Loan>>,
 }
 
 impl Device {
@@ -25,6 +26,7 @@ impl Device {
         Ok(Stream {
             device: self.clone(),
             queue: self.context().map(Queue::new).transpose()?,
+            _loan: None,
         })
     }
 }
@@ -64,10 +66,13 @@ impl Stream {
         ownership: Ownership,
     ) -> Result<Self> {
         let context = device.cuda_context("a CUDA stream")?;
+        let is_borrowed = matches!(ownership, Ownership::Borrowed);
+        // SAFETY: the caller's promise.
+        let queue = unsafe { Queue::wrap(context, stream, ownership) }?;
         Ok(Self {
             device: device.clone(),
-            // SAFETY: the caller's promise.
-            queue: Some(unsafe { Queue::wrap(context, stream, ownership) }?),
+            _loan: is_borrowed.then(|| Arc::new(Loan(Arc::clone(&queue)))),
+            queue: Some(queue),
         })
     }
 

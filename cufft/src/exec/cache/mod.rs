@@ -110,11 +110,15 @@ pub fn clear() -> Result<()> {
 
 /// Changes the store, and brings it back within its limits.
 fn update(change: impl FnOnce(&mut Store, &mut Evicted)) {
-    // It is declared first, so that it is dropped after the lock.
     let mut evicted = Evicted::default();
     let mut store = lock(&STORE);
     change(&mut store, &mut evicted);
     store.shrink(&mut evicted);
+    if !evicted.is_empty() {
+        let _eviction = kernel::cache::begin_eviction();
+        drop(store);
+        drop(evicted);
+    }
 }
 
 /// Runs `description` on `arguments`, and prepares it first if need be.

@@ -63,6 +63,12 @@ pub(super) struct Evicted {
     workspaces: Vec<Workspace>,
 }
 
+impl Evicted {
+    pub(super) fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.workspaces.is_empty()
+    }
+}
+
 impl Store {
     fn now(&self) -> u64 {
         self.status.hits + self.status.misses

@@ -5,7 +5,7 @@ mod disk;
 use std::ffi::CStr;
 use std::hash::{Hash, Hasher};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError, RwLock, RwLockReadGuard};
 
 use lru::LruCache;
 use sha2::{Digest as _, Sha256};
@@ -27,6 +27,9 @@ const MAX_COMPILERS: usize = 8;
 type Loaded = LruCache<(Device, String, usize), Arc<Kernel>>;
 
 static LOADED: LazyLock<Mutex<Loaded>> = LazyLock::new(|| Mutex::new(LruCache::unbounded()));
+
+/// Read-locked by each thread that is freeing what it has evicted from a cache.
+static EVICTIONS: RwLock<()> = RwLock::new(());
 
 static COMPILES: AtomicU64 = AtomicU64::new(0);
 
@@ -86,9 +89,17 @@ fn images(device: &Device, sources: &[&str]) -> Result<Vec<Vec<u8>>> {
     Ok(std::mem::take(&mut lock(&images)))
 }
 
-/// Unloads the kernels that no job or graph holds.
+/// Take this before unlocking a cache, and hold it until what was evicted is freed.
+pub(crate) fn begin_eviction() -> RwLockReadGuard<'static, ()> {
+    EVICTIONS.read().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Unloads the kernels that no job or graph holds. The caller may destroy a borrowed context next, so
+/// this also waits for the evictions of other threads, whose jobs hold kernels too.
 pub(crate) fn clear() {
+    drop(EVICTIONS.write());
     unload_unused(0);
+    drop(EVICTIONS.write());
     super::block::clear();
 }
 
@@ -99,6 +110,7 @@ fn unload_unused(kept: usize) {
         .iter()
         .filter(|(_, kernel)| Arc::strong_count(kernel) == 1);
     let keys = Vec::from_iter(unused.skip(kept).map(|(key, _)| key.clone()));
+    let _eviction = (!keys.is_empty()).then(begin_eviction);
     let _unloaded = Vec::from_iter(keys.iter().map(|key| loaded.pop(key)));
     // Unloading waits for a kernel's launches, so it happens after the lock is released.
     drop(loaded);
