@@ -45,11 +45,11 @@ mod error;
 #[cfg(feature = "fft")]
 mod exec;
 #[cfg(feature = "fft")]
-mod expr;
-#[cfg(feature = "fft")]
 pub mod fft;
 #[cfg(feature = "fft")]
 pub mod host;
+#[cfg(feature = "fft")]
+mod ir;
 #[cfg(feature = "fft")]
 mod kernel;
 pub mod layout;

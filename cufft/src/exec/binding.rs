@@ -2,7 +2,7 @@
 
 use crate::array::ArrayLayout;
 use crate::error::{check_len, check_min_len};
-use crate::expr::{ArrayRef, Buffer, Type};
+use crate::ir::{ArrayRef, Buffer, Type};
 use crate::{DeviceRead, DeviceWrite, Raw, Result, Scalar, Stream};
 
 /// All that a program knows of one of its arguments.

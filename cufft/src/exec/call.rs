@@ -3,7 +3,7 @@
 use super::{Binding, Lower, cache};
 use crate::array::{Array, ArrayLayout, View, ViewMut};
 use crate::axes::PerAxis;
-use crate::expr::{ArrayRef, Type};
+use crate::ir::{ArrayRef, Type};
 use crate::{DeviceRead, DeviceWrite, Error, Result, Scalar, Stream};
 
 /// A job with one input and one output.

@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::pass::{Core, Operand, Pass, PassList, Phase, Role};
 use crate::array::{ArrayLayout, Dim};
 use crate::backend::ALIGNMENT;
-use crate::expr::Buffer;
+use crate::ir::Buffer;
 use crate::{Error, Result};
 
 /// A list of passes that has passed the check. Only this can become a program.

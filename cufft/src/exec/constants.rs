@@ -7,7 +7,7 @@ use crate::array::ArrayLayout;
 use crate::axes::count;
 use crate::backend::{lock, refuse_during_capture};
 use crate::error::check_min_len;
-use crate::expr::{Constant, Expr, Key, Source, with_type};
+use crate::ir::{Constant, Key, Node, Source, with_type};
 use crate::kernel::tuning::HOST_CONSTANT_ELEMENTS;
 use crate::{Device, DeviceBuffer, Result, Scalar, Stream};
 
@@ -19,7 +19,7 @@ pub(super) struct Resident {
 
 /// What tells most constants apart without a look at their keys. It starts with the context's handle,
 /// since the constants of a borrowed context must not be held by another's jobs.
-type Tag = (usize, usize, &'static str, crate::expr::Type);
+type Tag = (usize, usize, &'static str, crate::ir::Type);
 
 static RESIDENTS: Mutex<Vec<(Tag, Weak<Resident>)>> = Mutex::new(Vec::new());
 
@@ -52,7 +52,7 @@ pub(super) fn resident(stream: &Stream, constant: &Constant) -> Result<Arc<Resid
     Ok(resident)
 }
 
-fn compute<T: Scalar>(stream: &Stream, value: &Expr) -> Result<DeviceBuffer<u8>> {
+fn compute<T: Scalar>(stream: &Stream, value: &Node) -> Result<DeviceBuffer<u8>> {
     // It may have more axes than a user's array may, but of one entry.
     let shape = value.shape();
     count(

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::pass::Operand;
 use super::program::Frame;
-use crate::expr::Type;
+use crate::ir::Type;
 use crate::kernel::cache::Code;
 use crate::kernel::{KernelCall, Value};
 use crate::number::Precision;

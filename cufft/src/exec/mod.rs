@@ -35,7 +35,7 @@ pub(crate) use target::{Specialization, Target};
 pub(crate) use workspace::Workspace;
 
 use crate::Result;
-use crate::expr::{ArrayRef, Assignment, Route};
+use crate::ir::{ArrayRef, Assignment, Route};
 
 /// A job whose arguments can be checked, and turned into expressions.
 pub(crate) trait Lower: Send + Sync + 'static {

@@ -8,7 +8,7 @@ use super::Parameter;
 use super::map::Map;
 use super::plan::CufftCalls;
 use crate::axes::PerAxis;
-use crate::expr::{ArrayRef, Buffer, Route};
+use crate::ir::{ArrayRef, Buffer, Route};
 use crate::kernel::KernelCall;
 
 pub(crate) struct PassList {

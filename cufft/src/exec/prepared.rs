@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use super::{Binding, Description, Lower, Parameter, Program, Specialization, Workspace, plan};
 use crate::array::ArrayLayout;
 use crate::backend::refuse_during_capture;
-use crate::expr::{Route, Type};
+use crate::ir::{Route, Type};
 use crate::{DeviceRead, DeviceWrite, Prepared, Result, Scalar, Stream};
 
 /// The programs for one job, and their memory.

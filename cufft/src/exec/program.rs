@@ -16,7 +16,7 @@ use super::plan::CufftCalls;
 use super::workspace::{Needs, Workspace};
 use crate::axes::PerAxis;
 use crate::backend::ALIGNMENT;
-use crate::expr::{Buffer, Route};
+use crate::ir::{Buffer, Route};
 use crate::kernel::cache;
 use crate::layout::rough_part;
 use crate::plan::{RawPlan, Region};

@@ -2,7 +2,7 @@
 
 use crate::axes::{PerAxis, axis_indices, count};
 use crate::exec::{Job, check_output_shape};
-use crate::expr::{ArrayRef, Axis, Coordinate, Expr, Kind, Route, Transform, Wave};
+use crate::ir::{ArrayRef, Axis, Coordinate, Kind, Node, Route, Transform, Wave};
 use crate::{Error, Result};
 
 /// How a transform and its inverse share the factor `1/N`, where `N` is the number of points.
@@ -184,14 +184,14 @@ impl Options {
         Ok(assignment.into())
     }
 
-    fn shifted(&self, input: &Expr, axes: &[Axis]) -> Expr {
+    fn shifted(&self, input: &Node, axes: &[Axis]) -> Node {
         let shape = input.shape();
         let coordinate = |axis: usize| {
             if axes.iter().all(|shifted| shifted.index != axis) {
                 return Coordinate::Axis(axis);
             }
             let length = shape[axis];
-            let source = Expr::index(shape, axis) + (length + usize::from(!self.is_inverse)) / 2;
+            let source = Node::index(shape, axis) + (length + usize::from(!self.is_inverse)) / 2;
             Coordinate::At(source.less(length).select(source.clone(), source - length))
         };
         input.gather(shape, (0..shape.len()).map(coordinate))

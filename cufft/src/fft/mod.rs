@@ -47,7 +47,7 @@ pub use transform::{Dct, Dst, Fft, FftShift, Irfft, Rfft, Transform};
 pub use crate::array::{Array, ArrayLayout, Strided, View, ViewMut};
 pub use crate::axes::MAX_RANK;
 pub use crate::exec::{InPlaceFft, cache};
-pub use crate::expr::Route;
+pub use crate::ir::Route;
 
 /// What [`Transform::build`] gives.
 pub type PreparedFft<I, O> = crate::PreparedJob<I, O>;

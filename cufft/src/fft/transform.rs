@@ -7,7 +7,7 @@ use super::kind::{self, Accepts, Sealed, Spectral};
 use super::{ArrayLayout, InPlaceFft, Norm, Route, ViewMut};
 use crate::axes::PerAxis;
 use crate::exec::{Binding, Description, Job, Lower, Target, cache, calls};
-use crate::expr::{ArrayRef, Type, Wave};
+use crate::ir::{ArrayRef, Type, Wave};
 use crate::{Result, Scalar, Stream};
 
 /// What to compute, with no shape or device yet. Start from [`Fft`], [`Rfft`], [`Irfft`], [`Dct`],

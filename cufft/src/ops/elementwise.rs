@@ -5,7 +5,7 @@ use num_complex::Complex;
 use super::broadcast::{Layouts, Size};
 use crate::array::ArrayLayout;
 use crate::exec::{Binding, Job, Lower, Target, cache};
-use crate::expr::{ArrayRef, Expr};
+use crate::ir::{ArrayRef, Node};
 use crate::{DeviceRead, DeviceWrite, Float, Result, Scalar, Stream};
 
 /// What a `T` can be combined with: another `T`, or, if `T` is complex, its real type.
@@ -190,7 +190,7 @@ impl Formula {
 impl Lower for Formula {
     fn lower(&self, arrays: &[ArrayRef], _: &Target) -> Result<Job> {
         let (a, b) = (arrays[0].read(), arrays[self.operands() - 1].read());
-        let factor = |part| Expr::scalar(part, a.element());
+        let factor = |part| Node::scalar(part, a.element());
         let value = match self {
             Self::Add => a + b,
             Self::Subtract => a - b,

@@ -9,7 +9,7 @@ use super::pairing::Pairing;
 use crate::axes::{PerAxis, count};
 use crate::error::check_len;
 use crate::exec::{Description, Job, Lower, Target, calls, check_output_shape};
-use crate::expr::{ArrayRef, Expr, Route, Source, Type};
+use crate::ir::{ArrayRef, Node, Route, Source, Type};
 use crate::runtime::zeroed_vec;
 use crate::{DeviceBuffer, DeviceRead, Error, Float, Result, Scalar, Stream};
 
@@ -165,11 +165,11 @@ impl<T: Scalar<Real: Float>> Convolution<T> {
     }
 
     /// The filters' spectra, as `method` needs them.
-    pub(super) fn spectra(&self, pairing: &Pairing, method: &Method) -> Result<Expr> {
+    pub(super) fn spectra(&self, pairing: &Pairing, method: &Method) -> Result<Node> {
         let taps = self.taps.clone()?;
         let owned = taps.clone();
         let upload = Source::Upload(Box::new(move |stream| owned.upload(stream)?.into_cast()));
-        let array = Expr::constant(
+        let array = Node::constant(
             "taps",
             taps.clone(),
             Type::Number(T::TYPE),

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::axes::{PerAxis, count};
-use crate::expr::{Coordinate, Expr, Kind, Route, Transform, Type};
+use crate::ir::{Coordinate, Kind, Node, Route, Transform, Type};
 
 /// Frame `f` of each signal starts at sample `f·hop − pad`.
 #[derive(Clone, Debug)]
@@ -72,10 +72,10 @@ impl Frames {
     }
 
     /// The frames of `signals`, as `[..., frames, span]`.
-    pub(super) fn cut(&self, signals: &Expr) -> Expr {
+    pub(super) fn cut(&self, signals: &Node) -> Node {
         let (shape, rank) = (self.shape(&[self.count, self.span]), self.batch.len());
         let mut sample =
-            Expr::index(&shape, rank) * self.hop + Expr::index(&shape, rank + 1) - self.pad;
+            Node::index(&shape, rank) * self.hop + Node::index(&shape, rank + 1) - self.pad;
         if self.reflects {
             sample = sample.max(-&sample).min(-&sample + 2 * (self.len - 1));
         }
@@ -83,7 +83,7 @@ impl Frames {
     }
 
     /// The spectra of what [`cut`](Self::cut) gives.
-    pub(super) fn transform(&self, frames: &Expr, route: Option<Route>) -> Expr {
+    pub(super) fn transform(&self, frames: &Node, route: Option<Route>) -> Node {
         let kind = Kind::forward(self.sample);
         frames.transform(Transform::new(
             kind,

@@ -8,7 +8,7 @@ use super::limits::split_shape;
 use super::{Stft, fused};
 use crate::axes::PerAxis;
 use crate::exec::{Description, Job, Lower, Target, calls, check_output_shape};
-use crate::expr::{ArrayRef, Assignment, Coordinate, Expr, Kind, Route, Transform, Type};
+use crate::ir::{ArrayRef, Assignment, Coordinate, Kind, Node, Route, Transform, Type};
 use crate::{Complex, Error, Float, Result, Scalar};
 
 /// The inverse of an [`Stft`], from `[..., frames, bins]` to `[..., samples]` of type `T`.
@@ -114,7 +114,7 @@ impl<T: Scalar<Real: Float>> Lower for Istft<T> {
             frames.hop,
             frames.count.min(frames.overlap()),
         );
-        let weights = Expr::table(
+        let weights = Node::table(
             "window and gains",
             key,
             frames.sample.real(),
@@ -151,7 +151,7 @@ impl<T: Scalar<Real: Float>> Lower for Istft<T> {
 fn overlap_add(
     frames: &Frames,
     spectra: &ArrayRef,
-    weights: &Expr,
+    weights: &Node,
     output: &ArrayRef,
     route: Option<Route>,
     target: &Target,
@@ -164,7 +164,7 @@ fn overlap_add(
         groups => groups.div_ceil(target.workers()),
     };
     let group_frames = frames.count.div_ceil(groups);
-    let first_frame = |shape: &[usize]| Expr::index(shape, rank) * group_frames;
+    let first_frame = |shape: &[usize]| Node::index(shape, rank) * group_frames;
     let (spectra, hops) = match groups {
         1 => (
             spectra.with_axis(rank).read(),
@@ -172,7 +172,7 @@ fn overlap_add(
         ),
         _ => {
             let shape = frames.shape(&[groups, group_frames, frames.bins()]);
-            let frame = Coordinate::At(first_frame(&shape) + Expr::index(&shape, rank + 1));
+            let frame = Coordinate::At(first_frame(&shape) + Node::index(&shape, rank + 1));
             let at = frames.coordinates([frame, Coordinate::Axis(rank + 2)]);
             (
                 spectra.read().gather(&shape, at),
@@ -189,7 +189,7 @@ fn overlap_add(
 
     // For each group, each of its hops and each sample of that, the frames that reach it.
     let shape = frames.shape(&[groups, hops, hop, overlap.min(group_frames)]);
-    let [own_hop, offset, back] = [1, 2, 3].map(|axis| Expr::index(&shape, rank + axis));
+    let [own_hop, offset, back] = [1, 2, 3].map(|axis| Node::index(&shape, rank + axis));
     let frame = own_hop.min(group_frames - 1) - back;
     let point = (&own_hop - &frame) * hop + &offset;
     let at = [
@@ -197,7 +197,7 @@ fn overlap_add(
         Coordinate::At(frame),
         Coordinate::At(point.clone()),
     ];
-    let weight = |index: Expr| weights.gather(index.shape(), [Coordinate::At(index.clone())]);
+    let weight = |index: Node| weights.gather(index.shape(), [Coordinate::At(index.clone())]);
     let sum = (samples.gather(&shape, frames.coordinates(at)) * weight(point)).sum(rank + 3, None);
 
     let signal_hop = first_frame(&shape) + own_hop;
@@ -219,7 +219,7 @@ fn overlap_add(
         chunk: Some(PerAxis::from_elem(1, rank + 1)),
         ..whole
     };
-    let cleared = output.assign(Expr::zeros(output.shape(), frames.sample));
+    let cleared = output.assign(Node::zeros(output.shape(), frames.sample));
     Job {
         assignments: vec![cleared, added],
         route: None,

@@ -1,7 +1,7 @@
 //! Triangular filter banks on the mel scale.
 
 use super::limits;
-use crate::expr::{Coordinate, Expr, Type};
+use crate::ir::{Coordinate, Node, Type};
 use crate::runtime::zeroed_vec;
 use crate::{Error, Result};
 
@@ -109,7 +109,7 @@ impl MelBank {
 
     /// The bands of `values`, whose last axis has the bins of a real FFT of `length`. It becomes
     /// the axes `[bands, 1]`.
-    pub(super) fn weigh(self, values: &Expr, length: usize) -> Expr {
+    pub(super) fn weigh(self, values: &Node, length: usize) -> Node {
         let (&bins, outer) = values.shape().split_last().expect("there are bins");
         let column = |name, entry: fn(&[MelFilter]) -> Vec<usize>| {
             let entries = move || {
@@ -117,7 +117,7 @@ impl MelBank {
                     entry(&self.filters(length)?).into_iter().map(|n| n as f64),
                 ))
             };
-            Expr::table(name, (self, length), Type::Index, &[self.bands, 1], entries)
+            Node::table(name, (self, length), Type::Index, &[self.bands, 1], entries)
         };
         let first_bin = column("first bins", |bands| {
             bands.iter().map(|band| band.0).collect()
@@ -132,7 +132,7 @@ impl MelBank {
                 .collect()
         });
         // No bin is in more than two bands.
-        let weights = Expr::table(
+        let weights = Node::table(
             "mel weights",
             (self, length),
             values.element(),
@@ -146,7 +146,7 @@ impl MelBank {
         );
 
         let shape = [outer, &[self.bands, bins]].concat();
-        let term = Expr::index(&shape, outer.len() + 1);
+        let term = Node::index(&shape, outer.len() + 1);
         let bin = Coordinate::At(first_bin + &term);
         let values = values.gather(&shape, (0..outer.len()).map(Coordinate::Axis).chain([bin]));
         let weights = weights.gather(&[self.bands, bins], [Coordinate::At(first_weight + term)]);

@@ -6,7 +6,7 @@ use super::pairing::Pairing;
 use super::segmentation::{Segments, per_signal, points, radix_penalty, wrapped};
 use crate::axes::PerAxis;
 use crate::exec::Target;
-use crate::expr::{ArrayRef, Assignment, Coordinate, Expr, Key, Kind, Route, Transform, Type};
+use crate::ir::{ArrayRef, Assignment, Coordinate, Key, Kind, Node, Route, Transform, Type};
 use crate::kernel::tuning::SEGMENT_ROW_POINTS;
 use crate::{Error, Result};
 
@@ -73,7 +73,7 @@ impl Method {
         pairing: &Pairing,
         taps: &ArrayRef,
         key: impl Key + PartialEq,
-    ) -> Expr {
+    ) -> Node {
         let taps = taps.permuted(&pairing.convolved_last());
         let batch_rank = taps.shape().len() - self.segments.len();
         let blocks = PerAxis::from_iter(self.segments.iter().map(|axis| axis.block));
@@ -90,7 +90,7 @@ impl Method {
         let shape = [&taps.shape()[..batch_rank], &blocks].concat();
         let coordinate = |axis: usize| match axis.checked_sub(batch_rank) {
             Some(own) => {
-                Coordinate::At(wrapped(Expr::index(&shape, axis), starts[own], blocks[own]))
+                Coordinate::At(wrapped(Node::index(&shape, axis), starts[own], blocks[own]))
             }
             None => Coordinate::Axis(axis),
         };
@@ -128,7 +128,7 @@ impl Method {
         pairing: &Pairing,
         input: &ArrayRef,
         history: Option<&ArrayRef>,
-        spectra: &Expr,
+        spectra: &Node,
         output: &ArrayRef,
     ) -> Result<Assignment> {
         if let Some(filter) = &self.filter {
@@ -161,10 +161,10 @@ impl Method {
                     .chain(self.segments.iter().map(extent)),
             )
         };
-        let coordinates = |shape: &[usize], along: &dyn Fn(Expr, &Segments) -> Expr| {
+        let coordinates = |shape: &[usize], along: &dyn Fn(Node, &Segments) -> Node| {
             let convolved = (batch_rank..).zip(&self.segments).map(|(axis, segments)| {
                 let position =
-                    Expr::index(shape, axis) * segments.step + Expr::index(shape, axis + rank);
+                    Node::index(shape, axis) * segments.step + Node::index(shape, axis + rank);
                 Coordinate::At(along(position, segments))
             });
             Vec::from_iter((0..batch_rank).map(Coordinate::Axis).chain(convolved))
@@ -189,7 +189,7 @@ impl Method {
     }
 
     /// The cyclic convolution along the last axes of `segments`.
-    fn filtered(&self, segments: &Expr, spectra: &ArrayRef) -> Expr {
+    fn filtered(&self, segments: &Node, spectra: &ArrayRef) -> Node {
         let blocks = PerAxis::from_iter(self.segments.iter().map(|axis| axis.block));
         let first_axis = segments.shape().len() - blocks.len();
         let transform = |kind| Transform {

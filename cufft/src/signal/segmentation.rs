@@ -1,8 +1,8 @@
 //! The ways to cut a convolution into segments, among which each route picks its cheapest.
 
 use super::pairing::{Axis, Pairing};
-use crate::expr::Expr;
 use crate::fft::next_fast_len;
+use crate::ir::Node;
 use crate::layout::rough_part;
 
 /// Up to this size, a segment may repay being many times its filter.
@@ -29,8 +29,8 @@ impl Segments {
 }
 
 /// `index + start`, moved into `period` unless that is zero.
-pub(super) fn wrapped(index: Expr, start: isize, period: usize) -> Expr {
-    let index = &index + Expr::literal(start as f64, index.element());
+pub(super) fn wrapped(index: Node, start: isize, period: usize) -> Node {
+    let index = &index + Node::literal(start as f64, index.element());
     match period {
         0 => index,
         _ => index.less(0).select(

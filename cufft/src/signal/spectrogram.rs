@@ -6,7 +6,7 @@ use super::frames::Frames;
 use super::{MelBank, Stft, fused};
 use crate::axes::PerAxis;
 use crate::exec::{Description, Job, Lower, Target, calls, check_output_shape};
-use crate::expr::{ArrayRef, Assignment, Expr, Type};
+use crate::ir::{ArrayRef, Assignment, Node, Type};
 use crate::{Error, Float, Result, Scalar};
 
 /// Within this many decibels of zero, a floor is an ordinary `f32`.
@@ -127,7 +127,7 @@ impl Spectrogram {
         })
     }
 
-    fn general(&self, frames: &Frames, signals: &Expr, output: &ArrayRef) -> Assignment {
+    fn general(&self, frames: &Frames, signals: &Node, output: &ArrayRef) -> Assignment {
         let spectra = self.stft.spectra(frames, signals);
         let mut value = match self.measure {
             Measure::Magnitude => spectra.magnitude(),

@@ -5,7 +5,7 @@ use super::limits::{check_frame_len, split_shape};
 use super::{Window, fused};
 use crate::axes::PerAxis;
 use crate::exec::{Description, Job, Lower, Target, calls, check_output_shape};
-use crate::expr::{ArrayRef, Expr, Route, Type};
+use crate::ir::{ArrayRef, Node, Route, Type};
 use crate::runtime::zeroed_vec;
 use crate::{Complex, Error, Float, Result, Scalar};
 
@@ -140,9 +140,9 @@ impl Stft {
     }
 
     /// The weights of a whole frame, for samples of this type.
-    pub(super) fn window_table(&self, sample: Type) -> Expr {
+    pub(super) fn window_table(&self, sample: Type) -> Node {
         let stft = self.clone();
-        Expr::table(
+        Node::table(
             "window",
             self.window_key(),
             sample.real(),
@@ -152,7 +152,7 @@ impl Stft {
     }
 
     /// The general route's spectra of `signals`.
-    pub(super) fn spectra(&self, frames: &Frames, signals: &Expr) -> Expr {
+    pub(super) fn spectra(&self, frames: &Frames, signals: &Node) -> Node {
         frames.transform(
             &(frames.cut(signals) * self.window_table(frames.sample)),
             self.route,

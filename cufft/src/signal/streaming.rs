@@ -13,7 +13,7 @@ use crate::backend::refuse_during_capture;
 use crate::exec::{
     Binding, Job, Parameter, PassList, Program, Specialization, Target, Workspace, plan,
 };
-use crate::expr::{ArrayRef, Assignment, Coordinate, Expr, Route, Type};
+use crate::ir::{ArrayRef, Assignment, Coordinate, Node, Route, Type};
 use crate::{DeviceBuffer, DeviceRead, DeviceWrite, Error, Float, Result, Scalar, Stream};
 
 /// One segment of each signal gives at least this many results in all.
@@ -58,7 +58,7 @@ pub struct StreamingFilter<T: Scalar<Real: Float>> {
 struct Recipe {
     pairing: Pairing,
     method: Method,
-    spectra: Expr,
+    spectra: Node,
     target: Target,
     sample: Type,
     /// One more sample than is needed, so that every row has some.
@@ -116,13 +116,13 @@ impl Recipe {
 
         let (shape, taps) = (history.shape(), history.shape()[last]);
         let shifted = |array: &ArrayRef, by: usize| {
-            let index = Coordinate::At(Expr::index(shape, last) + len - by);
+            let index = Coordinate::At(Node::index(shape, last) + len - by);
             array
                 .read()
                 .gather(shape, (0..last).map(Coordinate::Axis).chain([index]))
         };
         let next_history = match len {
-            0 => Expr::zeros(shape, self.sample),
+            0 => Node::zeros(shape, self.sample),
             _ => shifted(&history, 0) + shifted(&chunk, taps),
         };
         let job = Job {

@@ -5,7 +5,7 @@ use super::limits::{check_frame_len, check_sample_rate, split_shape};
 use super::{Window, fused};
 use crate::axes::PerAxis;
 use crate::exec::{Description, Job, Lower, Target, calls, check_output_shape};
-use crate::expr::{ArrayRef, Buffer, Expr, Route, Type};
+use crate::ir::{ArrayRef, Buffer, Node, Route, Type};
 use crate::kernel::block::Precision;
 use crate::{Error, Float, Result, Scalar};
 
@@ -169,10 +169,10 @@ impl Welch {
     }
 
     /// The window over its gain, which keeps each power near the size of the result.
-    fn window_table(&self, frames: &Frames) -> Expr {
+    fn window_table(&self, frames: &Frames) -> Node {
         let key = (self.window.clone(), self.scaling, frames.span);
         let (window, scaling, span) = key.clone();
-        Expr::table("window", key, frames.sample.real(), &[span], move || {
+        Node::table("window", key, frames.sample.real(), &[span], move || {
             let mut weights = window.weights(span)?;
             let gain = match scaling {
                 Scaling::Density => weights.iter().map(|w| w * w).sum::<f64>().sqrt(),
@@ -188,7 +188,7 @@ impl Welch {
     }
 
     /// The frames without their trends, which are fitted in `f64`.
-    fn detrended(&self, frames: Expr) -> Expr {
+    fn detrended(&self, frames: Node) -> Node {
         if self.detrend == Detrend::None {
             return frames;
         }
@@ -200,7 +200,7 @@ impl Welch {
         let samples = frames.cast(wide);
         let mut residue = &samples - samples.sum(axis, None).divide(span);
         if self.detrend == Detrend::Linear && span > 1.0 {
-            let time = Expr::index(frames.shape(), axis).cast(wide.real()) - (span - 1.0) / 2.0;
+            let time = Node::index(frames.shape(), axis).cast(wide.real()) - (span - 1.0) / 2.0;
             let slope = (&samples * &time)
                 .sum(axis, None)
                 .divide(span * (span * span - 1.0) / 12.0);
@@ -210,13 +210,13 @@ impl Welch {
     }
 
     /// `output` has an axis of one entry for the frames.
-    fn general(&self, frames: &Frames, signals: &Expr, scale: f64, output: &ArrayRef) -> Job {
+    fn general(&self, frames: &Frames, signals: &Node, scale: f64, output: &ArrayRef) -> Job {
         let windowed = self.detrended(frames.cut(signals)) * self.window_table(frames);
         let wide = Type::number(Precision::Double, false);
         let powers = frames.transform(&windowed, self.route).power().cast(wide);
         let sums = ArrayRef::packed(Buffer::Scratch(0), wide, output.shape());
         // A one-sided spectrum takes the power of the bins that it leaves out.
-        let bin = Expr::index(&[frames.bins()], 0);
+        let bin = Node::index(&[frames.bins()], 0);
         let is_doubled = bin.min(1).and(bin.less(frames.length - frames.bins() + 1));
         let mean = is_doubled.select(sums.read() * (2.0 * scale), sums.read() * scale);
         Job {

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use super::Status;
 use crate::exec::constants::Resident;
 use crate::exec::{Binding, Parameter, Program, Workspace};
-use crate::expr::Key;
+use crate::ir::Key;
 use crate::{Device, Stream};
 
 /// How many workspaces are kept, over all streams.

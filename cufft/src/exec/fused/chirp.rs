@@ -12,7 +12,7 @@ use num_complex::Complex64;
 use rustfft::FftPlanner;
 
 use super::Request;
-use crate::expr::{Expr, Kind, Type, Wave};
+use crate::ir::{Kind, Node, Type, Wave};
 use crate::kernel::block::{Adjacent, BlockFft, Job, Problem, unit_root};
 
 /// Shorter convolutions would only add kernels.
@@ -37,8 +37,8 @@ pub(super) fn block_fft(
 }
 
 /// Three rows of `length`: the spectrum of the chirp, the input's factors, and the output's.
-pub(super) fn factors(kind: Kind, n: usize, length: usize, element: Type) -> Expr {
-    Expr::table("chirp", (kind, n), element, &[3, length], move || {
+pub(super) fn factors(kind: Kind, n: usize, length: usize, element: Type) -> Node {
+    Node::table("chirp", (kind, n), element, &[3, length], move || {
         Ok(bytemuck::cast_slice(&compute(kind, n, length)).to_vec())
     })
 }

@@ -6,7 +6,7 @@
 
 use super::pass::MAX_POINTS;
 use super::{Kernel, Plan, Request};
-use crate::expr::{Axis, Kind, Wave};
+use crate::ir::{Axis, Kind, Wave};
 use crate::kernel::block::Precision;
 use crate::kernel::tuning::{
     CUFFT_CALL_BYTES, CUFFT_JOINED_AXIS_SAVING, CUFFT_ONE_KERNEL_POINTS, LONG_COLUMN_BYTES,

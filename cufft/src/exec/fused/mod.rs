@@ -15,7 +15,7 @@ use pass::FftPass;
 
 use crate::array::ArrayLayout;
 use crate::axes::PerAxis;
-use crate::expr::{Axis, Kind, Transform};
+use crate::ir::{Axis, Kind, Transform};
 use crate::kernel::KernelCall;
 use crate::kernel::block::{Adjacent, Precision, Resources};
 use crate::kernel::tuning::{FASTEST_PAIR_TIME, SMALL_JOB_ELEMENTS, WORTH_JOINING};

@@ -6,7 +6,7 @@ use super::source::Placement;
 use super::{Request, Slot, chirp};
 use crate::array::{ArrayLayout, Dim};
 use crate::axes::PerAxis;
-use crate::expr::{Axis, Expr, Kind, Type, Wave};
+use crate::ir::{Axis, Kind, Node, Type, Wave};
 use crate::kernel::block::{
     Adjacent, Block, BlockFft, Job, Precision, Problem, Resources, unit_root,
 };
@@ -190,7 +190,7 @@ impl FftPass {
     }
 
     /// The block FFT's tables, and then any factors that the stages need.
-    pub(in crate::exec) fn tables(&self) -> Vec<Expr> {
+    pub(in crate::exec) fn tables(&self) -> Vec<Node> {
         let (kind, n) = (self.kind, self.across.length);
         let element = Type::number(self.precision(), true);
         let factors = match kind {
@@ -203,7 +203,7 @@ impl FftPass {
             } => Some(phases(variant, n, element)),
             _ => None,
         };
-        [Expr::twiddles(&self.fft)]
+        [Node::twiddles(&self.fft)]
             .into_iter()
             .chain(factors)
             .collect()
@@ -280,7 +280,7 @@ fn problem(kind: Kind, precision: Precision, n: usize, height: usize) -> Problem
 }
 
 /// The factors that `trigonometric` in `pass.cu` reads. They include SciPy's factor of 2.
-fn phases(variant: u8, n: usize, element: Type) -> Expr {
+fn phases(variant: u8, n: usize, element: Type) -> Node {
     // Each run has a count, a first root and a step in units of 1/8n of a turn, and a gain.
     let runs = match variant {
         2 => vec![(n / 2 + 1, 0, 2, 2.0)],
@@ -289,7 +289,7 @@ fn phases(variant: u8, n: usize, element: Type) -> Expr {
         _ => vec![(n, 0, 4, 1.0), (n, 1, 2, 2.0)],
     };
     let len = runs.iter().map(|run| run.0).sum();
-    Expr::table("phases", (variant, n), element, &[len], move || {
+    Node::table("phases", (variant, n), element, &[len], move || {
         let roots = runs.iter().flat_map(|&(count, first, step, gain)| {
             (0..count).map(move |k| unit_root(first + step * k, 8 * n) * gain)
         });

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use super::pass::{FftPass, INPUT, OUTPUT, overflows_cache};
-use crate::expr::{Kind, Wave};
+use crate::ir::{Kind, Wave};
 use crate::kernel::Value;
 use crate::kernel::block::Adjacent;
 

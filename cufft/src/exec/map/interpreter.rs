@@ -11,7 +11,7 @@ use super::lanes::{EVERYTHING, Machine};
 use super::{Map, TILE};
 use crate::backend::{in_thread_pool, thread_count};
 use crate::exec::program::Frame;
-use crate::expr::Code;
+use crate::ir::Code;
 use crate::kernel::tuning::CPU_TASK_ELEMENTS;
 
 /// The longest run. The registers of a stage then stay in the fastest cache.

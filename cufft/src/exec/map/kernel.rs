@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::{Map, TILE, chunk_axis};
 use crate::exec::launch::type_name;
 use crate::exec::pass::Operand;
-use crate::expr::{Code, Type};
+use crate::ir::{Code, Type};
 use crate::kernel::tuning::{BUSY_THREADS, MAP_BYTES_IN_FLIGHT};
 use crate::kernel::{Integer, KernelCall, Value};
 use crate::runtime::Grid;

@@ -11,7 +11,7 @@ use super::{Map, chunk_axis};
 use crate::Scalar;
 use crate::axes::MAX_RANK;
 use crate::exec::program::Frame;
-use crate::expr::{Code, Function, Type, with_type};
+use crate::ir::{Code, Function, Type, with_type};
 use crate::kernel::block::Precision::{Double, Single};
 use crate::number::Precision;
 

@@ -13,7 +13,7 @@ use super::pass::{Core, Operand, Pass, Role};
 use super::plan::Planner;
 use crate::array::{ArrayLayout, Dim};
 use crate::axes::PerAxis;
-use crate::expr::{Access, ArrayRef, Code, Stage};
+use crate::ir::{Access, ArrayRef, Code, Stage};
 use crate::kernel::tuning::SMALLEST_TILED_ELEMENTS;
 
 /// The side of the squares in which a transposing pass goes.

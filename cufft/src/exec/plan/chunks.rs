@@ -7,7 +7,7 @@ use super::Planner;
 use crate::Result;
 use crate::axes::PerAxis;
 use crate::exec::pass::{Chunks, Phase};
-use crate::expr::{Assignment, Buffer, Expr, Op};
+use crate::ir::{Assignment, Buffer, Node, Op};
 
 impl Planner<'_> {
     /// A phase for the whole chunks, and further ones for those that are short.
@@ -106,7 +106,7 @@ fn with_batch(assignment: &Assignment) -> (Assignment, PerAxis<usize>) {
         && analysis.batch_rank(term).is_some_and(|rank| rank > *axis)
     {
         // The axis has one entry here, so its index is where the chunk starts.
-        let earlier = Expr::index(value.shape(), *axis).select(target.read(), 0.0);
+        let earlier = Node::index(value.shape(), *axis).select(target.read(), 0.0);
         let continued = Assignment {
             value: value + earlier,
             ..assignment.clone()
@@ -123,16 +123,16 @@ struct Analysis<'a> {
 }
 
 impl Analysis<'_> {
-    /// How many leading axes of `expr` only repeat it. It is `None` if any part can be computed from
+    /// How many leading axes of `node` only repeat it. It is `None` if any part can be computed from
     /// any chunk, since the expression needs no scratch and does not read the target.
-    fn batch_rank(&mut self, expr: &Expr) -> Option<usize> {
-        if let Some(&known) = self.known.get(&expr.id()) {
+    fn batch_rank(&mut self, node: &Node) -> Option<usize> {
+        if let Some(&known) = self.known.get(&node.id()) {
             return known;
         }
-        let rank = expr.shape().len();
-        let limit = |(number, operand): (usize, &Expr)| {
+        let rank = node.shape().len();
+        let limit = |(number, operand): (usize, &Node)| {
             let own = self.batch_rank(operand)?;
-            Some(match expr.op() {
+            Some(match node.op() {
                 Op::Gather(axes) if number == 0 => {
                     let follows = |&axis: &usize| axes[axis] == Some(axis);
                     (0..own).take_while(follows).count()
@@ -141,8 +141,8 @@ impl Analysis<'_> {
                 _ => 0,
             })
         };
-        let of_operands = expr.operands().iter().enumerate().filter_map(limit).min();
-        let own = match expr.op() {
+        let of_operands = node.operands().iter().enumerate().filter_map(limit).min();
+        let own = match node.op() {
             Op::Array(array) if array.buffer == *self.target => Some(rank),
             Op::Sum(axis) => Some(*axis),
             Op::Transform(transform) => transform.axes.iter().map(|axis| axis.index).min(),
@@ -150,7 +150,7 @@ impl Analysis<'_> {
             _ => None,
         };
         let batch_rank = own.into_iter().chain(of_operands).min();
-        self.known.insert(expr.id(), batch_rank);
+        self.known.insert(node.id(), batch_rank);
         batch_rank
     }
 }

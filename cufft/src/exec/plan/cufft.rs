@@ -120,7 +120,7 @@ impl CufftCalls {
                 offset: own.offset,
             }
             .bounds();
-            operand.array.element == crate::expr::Type::Number(element)
+            operand.array.element == crate::ir::Type::Number(element)
                 && own.bounds().start <= touched.start
                 && touched.end <= own.bounds().end
         };

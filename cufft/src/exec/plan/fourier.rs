@@ -5,7 +5,7 @@ use super::{CufftCalls, Planner, memory_order, too_large};
 use crate::Result;
 use crate::axes::PerAxis;
 use crate::exec::pass::{Core, Operand, Pass, Role};
-use crate::expr::{ArrayRef, Coordinate, Expr, Kind, Transform, Type};
+use crate::ir::{ArrayRef, Coordinate, Kind, Node, Transform, Type};
 use crate::layout::{Domain, MAX_RANK};
 use crate::plan::{self, Direction};
 
@@ -13,7 +13,7 @@ use crate::plan::{self, Direction};
 struct Fourier<'a, 'p> {
     planner: &'a mut Planner<'p>,
     /// The data after the passes so far.
-    current: Expr,
+    current: Node,
     output: Option<&'a ArrayRef>,
     direction: Direction,
     /// Whether a pass for the scale follows in any case.
@@ -45,9 +45,9 @@ impl Planner<'_> {
     pub(super) fn fourier(
         &mut self,
         transform: &Transform,
-        source: &Expr,
+        source: &Node,
         output: Option<&ArrayRef>,
-    ) -> Result<Expr> {
+    ) -> Result<Node> {
         let (kind, last, library) = (transform.kind, transform.last_axis(), self.target.library);
         let complex_axes = &transform.axes[..transform.axes.len() - usize::from(kind.is_real())];
         let mut axes = memory_order(output, source.shape().len());
@@ -155,14 +155,14 @@ impl Planner<'_> {
 ///
 /// It is exactly Hermitian: a bin whose mirror image is also given becomes the mean of the two, which
 /// is what NumPy's `irfftn` sees.
-fn hermitian(bins: &Expr, shape: &[usize], axes: &[usize], length: usize) -> Expr {
+fn hermitian(bins: &Node, shape: &[usize], axes: &[usize], length: usize) -> Node {
     let (&halved, others) = axes.split_last().expect("there is a real axis");
-    let index = |axis: usize| Expr::index(shape, axis);
+    let index = |axis: usize| Node::index(shape, axis);
     let mirror = |axis: usize| {
         let period = if axis == halved { length } else { shape[axis] };
         index(axis).select(-index(axis) + period, 0)
     };
-    let gather = |along: &dyn Fn(usize) -> Expr| {
+    let gather = |along: &dyn Fn(usize) -> Node| {
         let coordinate = |axis| match axes.contains(&axis) {
             true => Coordinate::At(along(axis)),
             false => Coordinate::Axis(axis),

@@ -3,16 +3,16 @@
 use super::{Planner, memory_order};
 use crate::exec::fused::{self, Kernel, Request, Slot};
 use crate::exec::pass::{Core, Operand, Pass, Role};
-use crate::expr::{ArrayRef, Expr, Kind, Transform, Type};
+use crate::ir::{ArrayRef, Kind, Node, Transform, Type};
 
 impl Planner<'_> {
     /// Takes the fused route, if it can be taken and is either forced or faster.
     pub(super) fn fuse(
         &mut self,
         transform: &Transform,
-        source: &Expr,
+        source: &Node,
         output: Option<&ArrayRef>,
-    ) -> Option<Expr> {
+    ) -> Option<Node> {
         let resources = self.target.resources?;
         let output_type = transform.kind.output_type(source.element());
         let input_type = match transform.kind {

@@ -23,8 +23,8 @@ use super::pass::{Core, Operand, Pass, PassList, Role};
 use super::{Job, Lower, Parameter, Specialization, Target};
 use crate::array::ArrayLayout;
 use crate::axes::PerAxis;
-use crate::expr::{
-    ArrayRef, Assignment, Buffer, Coordinate, Expr, Op, Route, Stage, Transform, Type,
+use crate::ir::{
+    ArrayRef, Assignment, Buffer, Coordinate, Node, Op, Route, Stage, Transform, Type,
 };
 use crate::kernel::KernelCall;
 use crate::layout::MAX_ELEMENTS;
@@ -109,7 +109,7 @@ pub(super) struct Planner<'a> {
 #[derive(Default)]
 struct Visit {
     readers: usize,
-    resolved: Option<Expr>,
+    resolved: Option<Node>,
 }
 
 impl Planner<'_> {
@@ -128,24 +128,24 @@ impl Planner<'_> {
         Ok(std::mem::take(&mut self.passes))
     }
 
-    fn count_readers(&mut self, expr: &Expr) {
-        if !expr.is_pointwise() {
-            let visit = self.nodes.entry(expr.id()).or_default();
+    fn count_readers(&mut self, node: &Node) {
+        if !node.is_pointwise() {
+            let visit = self.nodes.entry(node.id()).or_default();
             visit.readers += 1;
             if visit.readers == 1 {
-                expr.operands()
+                node.operands()
                     .iter()
                     .for_each(|operand| self.count_readers(operand));
             }
         }
     }
 
-    /// Plans the passes inside `expr`, and gives what is left for a stage to compute. Those passes
+    /// Plans the passes inside `node`, and gives what is left for a stage to compute. Those passes
     /// may write to `output`, where that is the place of the whole value. A sum stays in the stage if
     /// the node `is_direct`: the stage reads each of its elements once.
-    fn resolve(&mut self, expr: &Expr, output: Option<&ArrayRef>, is_direct: bool) -> Result<Expr> {
-        let has_one_reader = match self.nodes.get(&expr.id()) {
-            None => return Ok(expr.clone()),
+    fn resolve(&mut self, node: &Node, output: Option<&ArrayRef>, is_direct: bool) -> Result<Node> {
+        let has_one_reader = match self.nodes.get(&node.id()) {
+            None => return Ok(node.clone()),
             Some(Visit {
                 resolved: Some(resolved),
                 ..
@@ -153,33 +153,33 @@ impl Planner<'_> {
             Some(visit) => visit.readers == 1,
         };
         let is_direct = is_direct && has_one_reader;
-        let is_function = matches!(expr.op(), Op::Function(_));
+        let is_function = matches!(node.op(), Op::Function(_));
         let mut operands = Vec::new();
-        for operand in expr.operands() {
-            let stays_direct = is_direct && is_function && operand.shape() == expr.shape();
+        for operand in node.operands() {
+            let stays_direct = is_direct && is_function && operand.shape() == node.shape();
             operands.push(self.resolve(operand, None, stays_direct)?);
         }
-        let resolved = match expr.op() {
+        let resolved = match node.op() {
             Op::Transform(transform) => self.transform(transform, &operands[0], output)?,
-            Op::Kernel(call) => self.kernel(call, &operands, expr, output),
+            Op::Kernel(call) => self.kernel(call, &operands, node, output),
             Op::Sum(_) if !is_direct || std::mem::replace(&mut self.has_sum, true) => {
-                self.store(&expr.with_operands(operands)).read()
+                self.store(&node.with_operands(operands)).read()
             }
-            _ => expr.with_operands(operands),
+            _ => node.with_operands(operands),
         };
         if let (false, Some(array)) = (has_one_reader, resolved.as_array()) {
             self.shared.push(array.buffer.clone());
         }
-        self.nodes.entry(expr.id()).or_default().resolved = Some(resolved.clone());
+        self.nodes.entry(node.id()).or_default().resolved = Some(resolved.clone());
         Ok(resolved)
     }
 
     fn transform(
         &mut self,
         transform: &Transform,
-        source: &Expr,
+        source: &Node,
         output: Option<&ArrayRef>,
-    ) -> Result<Expr> {
+    ) -> Result<Node> {
         let shape = transform.input_shape(source.shape());
         if shape
             .iter()
@@ -190,7 +190,7 @@ impl Planner<'_> {
         }
         if source.shape().contains(&0) {
             let element = transform.kind.output_type(source.element());
-            return Ok(Expr::zeros(
+            return Ok(Node::zeros(
                 &transform.output_shape(source.shape()),
                 element,
             ));
@@ -220,10 +220,10 @@ impl Planner<'_> {
     fn kernel(
         &mut self,
         call: &Arc<KernelCall>,
-        inputs: &[Expr],
-        result: &Expr,
+        inputs: &[Node],
+        result: &Node,
         output: Option<&ArrayRef>,
-    ) -> Expr {
+    ) -> Node {
         let mut operands = Vec::new();
         for input in inputs {
             let given = input
@@ -266,7 +266,7 @@ impl Planner<'_> {
     }
 
     /// Adds the pass for `target[coordinates] = value`, if there is anything to do.
-    fn map(&mut self, target: &ArrayRef, coordinates: Option<&[Coordinate]>, value: &Expr) {
+    fn map(&mut self, target: &ArrayRef, coordinates: Option<&[Coordinate]>, value: &Node) {
         if coordinates.is_none() && value.as_array() == Some(target) {
             return;
         }
@@ -286,7 +286,7 @@ impl Planner<'_> {
     }
 
     /// Computes `value` into new row-major scratch.
-    fn store(&mut self, value: &Expr) -> ArrayRef {
+    fn store(&mut self, value: &Node) -> ArrayRef {
         let array = self.new_scratch(value.shape(), 0..value.shape().len(), value.element());
         self.map(&array, None, value);
         array

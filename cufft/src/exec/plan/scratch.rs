@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Planner;
 use crate::backend::ALIGNMENT;
 use crate::exec::pass::Phase;
-use crate::expr::Buffer;
+use crate::ir::Buffer;
 
 impl Planner<'_> {
     /// The bytes that each scratch buffer takes, for these phases.

@@ -7,7 +7,7 @@
 use super::Planner;
 use crate::Result;
 use crate::axes::PerAxis;
-use crate::expr::{Axis, Expr, Kind, Route, Transform, Wave};
+use crate::ir::{Axis, Kind, Node, Route, Transform, Wave};
 use crate::kernel::block::Precision;
 use crate::kernel::tuning::SMALL_JOB_ELEMENTS;
 
@@ -18,7 +18,7 @@ struct Formula {
     axis: usize,
     n: usize,
     /// The input, which may be shorter than `n`.
-    samples: Expr,
+    samples: Node,
     /// Whether roots of unity come from a table. Otherwise each is computed where it is used.
     tabulates: bool,
     /// Whether real data goes through a complex FFT.
@@ -29,8 +29,8 @@ impl Planner<'_> {
     pub(super) fn trigonometric(
         &mut self,
         transform: &Transform,
-        mut current: Expr,
-    ) -> Result<Expr> {
+        mut current: Node,
+    ) -> Result<Node> {
         let Kind::Trigonometric { wave, variant, .. } = transform.kind else {
             unreachable!("the others are Fourier transforms");
         };
@@ -71,8 +71,8 @@ impl Planner<'_> {
 }
 
 /// Multiplies the first and the last of `n` entries along `axis` by `weights`.
-fn weighted(value: Expr, axis: usize, n: usize, weights: [f64; 2]) -> Expr {
-    let index = Expr::index(value.shape(), axis);
+fn weighted(value: Node, axis: usize, n: usize, weights: [f64; 2]) -> Node {
+    let index = Node::index(value.shape(), axis);
     let ends = [0, n - 1]
         .into_iter()
         .zip(weights)
@@ -83,20 +83,20 @@ fn weighted(value: Expr, axis: usize, n: usize, weights: [f64; 2]) -> Expr {
 }
 
 /// `(−1)^index · value`.
-fn alternating(value: Expr, index: &Expr) -> Expr {
+fn alternating(value: Node, index: &Node) -> Node {
     index.and(1).select(-&value, value)
 }
 
 impl Formula {
     /// The indices below `len`, along the axis.
-    fn indices(&self, len: usize) -> Expr {
+    fn indices(&self, len: usize) -> Node {
         let mut shape = PerAxis::from_slice(self.samples.shape());
         shape[self.axis] = len;
-        Expr::index(&shape, self.axis)
+        Node::index(&shape, self.axis)
     }
 
     /// Sample `j` of the cosine transform's input, or zero if there is none.
-    fn sample(&self, j: Expr) -> Expr {
+    fn sample(&self, j: Node) -> Node {
         match (self.wave, self.variant) {
             (Wave::Sine, 2) => alternating(self.samples.take(self.axis, j.clone()), &j),
             (Wave::Sine, 3 | 4) => self.samples.take(self.axis, -j + (self.n - 1)),
@@ -105,13 +105,13 @@ impl Formula {
     }
 
     /// The sample that Makhoul's order puts at `m`.
-    fn folded(&self, m: &Expr) -> Expr {
+    fn folded(&self, m: &Node) -> Node {
         let twice = m + m;
         twice.min(-&twice + (2 * self.n - 1))
     }
 
     /// `exp(−2πi·k/period)`.
-    fn roots(&self, name: &'static str, k: Expr, period: usize) -> Expr {
+    fn roots(&self, name: &'static str, k: Node, period: usize) -> Node {
         let roots = k.root(period, self.samples.element().precision());
         match self.tabulates {
             true => roots.precomputed(name, (self.wave, self.variant, self.n)),
@@ -125,7 +125,7 @@ impl Formula {
     }
 
     /// The FFT, and its input.
-    fn before(&self) -> (Expr, Transform) {
+    fn before(&self) -> (Node, Transform) {
         let n = self.n;
         let length = match (self.variant, self.wave) {
             (1, Wave::Cosine) => 2 * (n - 1),
@@ -165,7 +165,7 @@ impl Formula {
     }
 
     /// The result, from the FFT's.
-    fn after(&self, spectrum: &Expr, scale: f64) -> Expr {
+    fn after(&self, spectrum: &Node, scale: f64) -> Node {
         let (n, index) = (self.n, self.indices(self.n));
         let k = match (self.wave, self.variant) {
             (Wave::Sine, 2) => -&index + (n - 1),
@@ -179,8 +179,8 @@ impl Formula {
         let value = match (self.variant, self.wave) {
             (1, Wave::Cosine) => bin(k).real().scaled(scale),
             (1, Wave::Sine) => {
-                let i = Expr::literal(0.0, spectrum.element().real())
-                    .with_imaginary(Expr::literal(scale, spectrum.element().real()));
+                let i = Node::literal(0.0, spectrum.element().real())
+                    .with_imaginary(Node::literal(scale, spectrum.element().real()));
                 (bin(k + 1) * i).real()
             }
             (2, _) => {

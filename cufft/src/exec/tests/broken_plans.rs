@@ -3,8 +3,8 @@
 use super::*;
 use crate::exec::check::Checked;
 use crate::exec::pass::{Operand, Role};
-use crate::expr::Buffer;
 use crate::fft::Rfft;
+use crate::ir::Buffer;
 use crate::signal::{Stft, Welch};
 
 /// A map from the input and the window to scratch, cuFFT to other scratch, and a map to the output,

@@ -10,7 +10,7 @@ use std::cell::{Cell, RefCell};
 use super::target::FftLibrary;
 use super::*;
 use crate::array::ArrayLayout;
-use crate::expr::Type;
+use crate::ir::Type;
 use crate::kernel::block::Resources;
 use crate::kernel::cache::Code;
 use crate::kernel::host;

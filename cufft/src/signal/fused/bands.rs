@@ -1,6 +1,6 @@
 //! The table of a mel bank, in the layout that `spectra.cu` reads without bank conflicts.
 
-use crate::expr::{Expr, Source, Type};
+use crate::ir::{Node, Source, Type};
 use crate::kernel::block::Precision;
 use crate::runtime::zeroed_vec;
 use crate::signal::mel::{MelBank, MelFilter};
@@ -39,14 +39,14 @@ fn spread(filters: &[MelFilter], width: usize, bins: &mut Vec<usize>) -> bool {
 }
 
 /// A [`Band`] for each filter of `bank`, and then all their weights, for a real FFT of `length`.
-pub(super) fn table(bank: MelBank, length: usize, real: Type) -> Expr {
+pub(super) fn table(bank: MelBank, length: usize, real: Type) -> Node {
     let upload = move |stream: &Stream| match real.precision() {
         Precision::Single => upload::<f32>(stream, &bank.filters(length)?),
         Precision::Double => upload::<f64>(stream, &bank.filters(length)?),
     };
     // Only the start of it has a length that is known before it is made.
     let header = bank.bands * size_of::<Band>() / real.bytes();
-    Expr::constant(
+    Node::constant(
         "mel bands",
         (bank, length),
         real,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Builder, Gpu, MAX_COUNT};
 use crate::array::Dim;
-use crate::expr::{ArrayRef, Expr, Type};
+use crate::ir::{ArrayRef, Node, Type};
 use crate::kernel::block::{Adjacent, BlockFft, Job, Problem};
 use crate::kernel::tuning::{CONVOLUTION_POINT_TIMES, SMALL_JOB_ELEMENTS};
 use crate::kernel::{Integer, Value};
@@ -174,8 +174,8 @@ impl Filter {
         segments: &[Segments],
         input: &ArrayRef,
         history: Option<&ArrayRef>,
-        spectra: &Expr,
-    ) -> Result<Expr> {
+        spectra: &Node,
+    ) -> Result<Node> {
         let packed = Packed::new(pairing, input.element);
         let per_signal_rows = packed.rows_per_signal(segments);
         if packed.signals.saturating_mul(per_signal_rows) > MAX_COUNT {

@@ -20,7 +20,7 @@ pub(super) use welch::welch;
 
 use super::frames::Frames;
 use crate::exec::{Job, Target};
-use crate::expr::{ArrayRef, Expr, Route, Type};
+use crate::ir::{ArrayRef, Node, Route, Type};
 use crate::kernel::block::{self, BlockFft, Problem, Resources};
 use crate::kernel::tuning::{MAX_WAVES, SMALL_JOB_ELEMENTS};
 use crate::kernel::{Integer, KernelCall, Value};
@@ -69,7 +69,7 @@ pub(super) fn choose(
     target: &Target,
     route: Option<Route>,
     output: &ArrayRef,
-    fused: impl FnOnce(&Gpu) -> Option<Expr>,
+    fused: impl FnOnce(&Gpu) -> Option<Node>,
     general: impl FnOnce() -> Result<Job>,
 ) -> Result<Job> {
     let on = |route, job| Job {
@@ -127,7 +127,7 @@ fn rounds_per_block(slots: usize, signals: usize, rounds: usize, overhead: usize
 struct Builder {
     fft: Arc<BlockFft>,
     constants: String,
-    inputs: Vec<Expr>,
+    inputs: Vec<Node>,
     arguments: Vec<(Cow<'static, str>, Value)>,
 }
 
@@ -146,7 +146,7 @@ impl Builder {
             inputs: Vec::new(),
             arguments: Vec::new(),
         };
-        builder.input("tables", Expr::twiddles(fft))
+        builder.input("tables", Node::twiddles(fft))
     }
 
     /// Compiles `value` into the kernel. `declaration` is its C++ type and its name.
@@ -156,7 +156,7 @@ impl Builder {
         self
     }
 
-    fn input(mut self, name: &'static str, input: Expr) -> Self {
+    fn input(mut self, name: &'static str, input: Node) -> Self {
         let known = self
             .inputs
             .iter()
@@ -183,7 +183,7 @@ impl Builder {
         blocks: usize,
         shape: &[usize],
         element: Type,
-    ) -> Expr {
+    ) -> Node {
         let output = Value::Operand(self.inputs.len());
         let Self {
             fft,
@@ -207,6 +207,6 @@ impl Builder {
             },
             arguments,
         };
-        Expr::kernel(call, inputs, shape, element)
+        Node::kernel(call, inputs, shape, element)
     }
 }

@@ -1,7 +1,7 @@
 //! The STFT and its measures, by `spectra.cu`.
 
 use super::{Builder, Gpu, MAX_COUNT, bands, traffic};
-use crate::expr::Expr;
+use crate::ir::Node;
 use crate::kernel::block::{BlockFft, Job, Problem};
 use crate::kernel::tuning::FRAME_GROUP_BYTES;
 use crate::kernel::{Integer, Value};
@@ -18,8 +18,8 @@ pub(in crate::signal) fn spectra(
     stft: &Stft,
     spectrogram: Option<&Spectrogram>,
     frames: &Frames,
-    signals: &Expr,
-) -> Option<Expr> {
+    signals: &Node,
+) -> Option<Node> {
     let &Frames {
         sample,
         len,

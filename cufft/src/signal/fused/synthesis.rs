@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Builder, Gpu, MAX_COUNT, rounds_per_block, traffic};
-use crate::expr::Expr;
+use crate::ir::Node;
 use crate::kernel::Integer;
 use crate::kernel::block::{BlockFft, Job, Problem};
 use crate::kernel::tuning::FRAMES_PER_REPEATED_FRAME;
@@ -78,7 +78,7 @@ impl<'a> Synthesis<'a> {
     }
 
     /// The signals whose frames have these `spectra`.
-    pub(in crate::signal) fn samples(&self, spectra: Expr, weights: Expr) -> Expr {
+    pub(in crate::signal) fn samples(&self, spectra: Node, weights: Node) -> Node {
         let (frames, rows, early) = (self.frames, self.fft.rows(), self.frames.overlap() - 1);
         let share = rounds_per_block(
             self.slots,

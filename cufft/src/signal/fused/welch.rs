@@ -1,7 +1,7 @@
 //! The mean power of frames, by `welch.cu`.
 
 use super::{Builder, Gpu, MAX_COUNT, rounds_per_block, traffic};
-use crate::expr::{Expr, Type};
+use crate::ir::{Node, Type};
 use crate::kernel::block::{BlockFft, Job, Precision, Problem};
 use crate::kernel::{Integer, Value};
 use crate::signal::Detrend;
@@ -11,11 +11,11 @@ use crate::signal::frames::Frames;
 pub(in crate::signal) fn welch(
     gpu: &Gpu,
     frames: &Frames,
-    signals: Expr,
-    window: Expr,
+    signals: Node,
+    window: Node,
     detrend: Detrend,
     scale: f64,
-) -> Option<Expr> {
+) -> Option<Node> {
     let (sample, length, lanes) = (frames.sample, frames.length, 2 / frames.parts());
     let problem = Problem {
         // A row has two trends of reals, or one of complex numbers, and its sums.

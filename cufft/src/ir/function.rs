@@ -6,7 +6,7 @@ use std::ops::{Add, Mul, Neg, Sub};
 use bytemuck::{cast_slice, cast_slice_mut};
 use num_complex::Complex;
 
-use super::{Expr, Op, Type, with_type};
+use super::{Node, Op, Type, with_type};
 use crate::axes::{PerAxis, broadcast_shape};
 use crate::kernel::block::{Precision, unit_root};
 use crate::{Float, Scalar};
@@ -229,34 +229,34 @@ fn divide<R: Float>(a: Complex<R>, b: Complex<R>) -> Complex<R> {
 /// What an expression can be combined with: another, or a plain number.
 pub(crate) trait Term {
     /// A plain number takes the precision of `other`.
-    fn beside(self, other: &Expr) -> Expr;
+    fn beside(self, other: &Node) -> Node;
 }
 
-impl Term for Expr {
-    fn beside(self, _: &Expr) -> Expr {
+impl Term for Node {
+    fn beside(self, _: &Node) -> Node {
         self
     }
 }
 
-impl Term for &Expr {
-    fn beside(self, _: &Expr) -> Expr {
+impl Term for &Node {
+    fn beside(self, _: &Node) -> Node {
         self.clone()
     }
 }
 
 impl Term for f64 {
-    fn beside(self, other: &Expr) -> Expr {
-        Expr::literal(self, Type::number(other.element().precision(), false))
+    fn beside(self, other: &Node) -> Node {
+        Node::literal(self, Type::number(other.element().precision(), false))
     }
 }
 
 impl Term for usize {
-    fn beside(self, other: &Expr) -> Expr {
-        Expr::literal(self as f64, other.element().real())
+    fn beside(self, other: &Node) -> Node {
+        Node::literal(self as f64, other.element().real())
     }
 }
 
-impl Expr {
+impl Node {
     /// Calls `function` on operands that broadcast against each other.
     fn call(function: Function, operands: Vec<Self>, element: Type) -> Self {
         let shape = operands.iter().fold(PerAxis::new(), |shape, operand| {
@@ -357,7 +357,7 @@ impl Expr {
 
 macro_rules! methods {
     ($($name:ident: $function:ident),*) => {
-        impl Expr {$(
+        impl Node {$(
             pub(crate) fn $name(&self, other: impl Term) -> Self {
                 self.binary(Function::$function, other)
             }
@@ -371,21 +371,21 @@ macro_rules! operators {
         operators!(@ $type, Add add Add, Sub sub Subtract, Mul mul Multiply);
 
         impl Neg for $type {
-            type Output = Expr;
+            type Output = Node;
 
-            fn neg(self) -> Expr {
-                Expr::call(Function::Negate, vec![self.clone()], self.element())
+            fn neg(self) -> Node {
+                Node::call(Function::Negate, vec![self.clone()], self.element())
             }
         }
     )*};
     (@ $type:ty, $($trait:ident $name:ident $function:ident),*) => {$(
         impl<T: Term> $trait<T> for $type {
-            type Output = Expr;
+            type Output = Node;
 
-            fn $name(self, other: T) -> Expr {
+            fn $name(self, other: T) -> Node {
                 self.binary(Function::$function, other)
             }
         }
     )*};
 }
-operators!(Expr, &Expr);
+operators!(Node, &Node);

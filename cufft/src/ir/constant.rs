@@ -6,7 +6,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::{ArrayRef, Buffer, Expr, Type};
+use super::{ArrayRef, Buffer, Node, Type};
 use crate::kernel::block::{BlockFft, Precision};
 use crate::runtime::zeroed_vec;
 use crate::{DeviceBuffer, Element, Result, Stream};
@@ -38,10 +38,10 @@ type Upload = dyn Fn(&Stream) -> Result<DeviceBuffer<u8>> + Send + Sync;
 pub(crate) enum Source {
     Upload(Box<Upload>),
     /// An expression of other constants.
-    Computed(Expr),
+    Computed(Node),
 }
 
-impl Expr {
+impl Node {
     /// A row-major constant.
     pub(crate) fn constant(
         name: &'static str,

@@ -1,7 +1,7 @@
 //! Expressions: what a job computes, with no word of passes, kernels or scratch memory.
 //!
-//! An [`Expr`] is a node of a graph that has a shape and a type. Arithmetic broadcasts as in NumPy.
-//! Padding, shifting and framing are all a [`gather`](Expr::gather) by computed indices. The planner
+//! An [`Node`] is a node of a graph that has a shape and a type. Arithmetic broadcasts as in NumPy.
+//! Padding, shifting and framing are all a [`gather`](Node::gather) by computed indices. The planner
 //! gives each transform passes of its own, and turns what lies between them into a [`Stage`].
 
 mod constant;
@@ -24,11 +24,11 @@ use crate::kernel::KernelCall;
 
 /// An array that is yet to be computed. Its clones are the same node.
 #[derive(Clone)]
-pub(crate) struct Expr(Arc<Node>);
+pub(crate) struct Node(Arc<Inner>);
 
-struct Node {
+struct Inner {
     op: Op,
-    operands: Vec<Expr>,
+    operands: Vec<Node>,
     shape: PerAxis<usize>,
     /// Never a 16-bit type: those are computed in `f32`.
     element: Type,
@@ -61,7 +61,7 @@ pub(crate) enum Coordinate {
     /// The element's own index along this axis, which must be in range or be broadcast.
     Axis(usize),
     /// Any index. Outside the array, a read gives zero and a write does nothing.
-    At(Expr),
+    At(Node),
 }
 
 /// `target[coordinates] = value`. Without coordinates, the two have the same shape.
@@ -70,17 +70,17 @@ pub(crate) struct Assignment {
     pub target: ArrayRef,
     /// No two elements of one chunk of the value may go to the same element of the target.
     pub coordinates: Option<Vec<Coordinate>>,
-    pub value: Expr,
+    pub value: Node,
     /// The extents of the leading axes that are computed at a time, unless the planner chooses. Each
     /// chunk sees what those before it have written.
     pub chunk: Option<PerAxis<usize>>,
 }
 
-impl Expr {
+impl Node {
     pub(crate) fn new(op: Op, operands: Vec<Self>, shape: &[usize], element: Type) -> Self {
         let is_pointwise = !matches!(op, Op::Sum(_) | Op::Transform(_) | Op::Kernel(_))
             && operands.iter().all(Self::is_pointwise);
-        Self(Arc::new(Node {
+        Self(Arc::new(Inner {
             op,
             operands,
             shape: shape.into(),

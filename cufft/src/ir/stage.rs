@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::{ArrayRef, Coordinate, Expr, Function, Op, Type};
+use super::{ArrayRef, Coordinate, Function, Node, Op, Type};
 use crate::axes::PerAxis;
 
 /// An instruction's operation.
@@ -102,7 +102,7 @@ struct Scope {
 
 impl Stage {
     /// `value` is pointwise, except for at most one sum of a pointwise expression.
-    pub(crate) fn new(target: &ArrayRef, coordinates: Option<&[Coordinate]>, value: &Expr) -> Self {
+    pub(crate) fn new(target: &ArrayRef, coordinates: Option<&[Coordinate]>, value: &Node) -> Self {
         let value = value.cast(target.element);
         let shape = value.shape();
         let mut builder = Builder {
@@ -150,23 +150,23 @@ impl Stage {
 }
 
 impl Builder {
-    /// The instruction that gives the element of `expr` at these positions.
-    fn value(&mut self, expr: &Expr, at: &[Position]) -> usize {
-        let key = (expr.id(), PerAxis::from_slice(at));
+    /// The instruction that gives the element of `node` at these positions.
+    fn value(&mut self, node: &Node, at: &[Position]) -> usize {
+        let key = (node.id(), PerAxis::from_slice(at));
         if let Some(&known) = self.scope.values.get(&key) {
             return known;
         }
-        let element = expr.element();
-        let value = match expr.op() {
+        let element = node.element();
+        let value = match node.op() {
             Op::Array(array) => {
                 let (mut access, indices) = self.access(array, at);
                 let axes = access.strides.iter_mut().zip(&self.shape);
                 axes.filter(|(_, extent)| **extent == 1)
                     .for_each(|(stride, _)| *stride = 0);
-                let input = position_or_push(&mut self.inputs, (expr.id(), access));
+                let input = position_or_push(&mut self.inputs, (node.id(), access));
                 self.push(Code::Load(input), element, &indices)
             }
-            Op::Literal(number) => self.literal((expr.id(), 0), *number, element),
+            Op::Literal(number) => self.literal((node.id(), 0), *number, element),
             Op::Scalar(index) => self.push(Code::Scalar(*index), element, &[]),
             Op::Index => match at[0] {
                 Position::Axis(axis) => self.push(Code::Index(axis), element, &[]),
@@ -174,13 +174,13 @@ impl Builder {
                 Position::Computed(index) => index,
             },
             Op::Function(function) => {
-                let operands = expr.operands().iter();
+                let operands = node.operands().iter();
                 let operands =
-                    PerAxis::from_iter(operands.map(|x| self.operand(x, expr.shape(), at)));
+                    PerAxis::from_iter(operands.map(|x| self.operand(x, node.shape(), at)));
                 self.push(Code::Function(*function), element, &operands)
             }
-            Op::Gather(axes) => self.gather(expr, axes, at),
-            Op::Sum(axis) => self.sum(expr, *axis, at),
+            Op::Gather(axes) => self.gather(node, axes, at),
+            Op::Sum(axis) => self.sum(node, *axis, at),
             Op::Transform(_) | Op::Kernel(_) => unreachable!("the planner gives these a pass"),
         };
         self.scope.values.insert(key, value);
@@ -188,16 +188,16 @@ impl Builder {
     }
 
     /// As [`value`](Self::value), for an operand that broadcasts to `shape`.
-    fn operand(&mut self, operand: &Expr, shape: &[usize], at: &[Position]) -> usize {
+    fn operand(&mut self, operand: &Node, shape: &[usize], at: &[Position]) -> usize {
         let added = shape.len() - operand.shape().len();
         let extents = (added..).zip(operand.shape());
         let own = extents.map(|(axis, &extent)| broadcast(at[axis], extent, shape[axis]));
         self.value(operand, &PerAxis::from_iter(own))
     }
 
-    fn gather(&mut self, expr: &Expr, axes: &[Option<usize>], at: &[Position]) -> usize {
-        let (source, shape) = (&expr.operands()[0], expr.shape());
-        let mut indices = expr.operands()[1..].iter();
+    fn gather(&mut self, node: &Node, axes: &[Option<usize>], at: &[Position]) -> usize {
+        let (source, shape) = (&node.operands()[0], node.shape());
+        let mut indices = node.operands()[1..].iter();
         let mut from = PerAxis::new();
         for (axis, &extent) in axes.iter().zip(source.shape()) {
             from.push(match *axis {
@@ -213,16 +213,16 @@ impl Builder {
         for axis in (0..axes.len()).filter(|_| source.as_array().is_none()) {
             if let (None, Position::Computed(index)) = (axes[axis], from[axis]) {
                 let extent =
-                    self.literal((expr.id(), axis), source.shape()[axis] as f64, Type::Index);
+                    self.literal((node.id(), axis), source.shape()[axis] as f64, Type::Index);
                 let inside = self.push(
                     Code::Function(Function::Inside),
                     Type::Index,
                     &[index, extent],
                 );
-                let zero = self.push(Code::Zero, expr.element(), &[]);
+                let zero = self.push(Code::Zero, node.element(), &[]);
                 value = self.push(
                     Code::Function(Function::Select),
-                    expr.element(),
+                    node.element(),
                     &[inside, value, zero],
                 );
             }
@@ -230,11 +230,11 @@ impl Builder {
         value
     }
 
-    fn sum(&mut self, expr: &Expr, axis: usize, at: &[Position]) -> usize {
+    fn sum(&mut self, node: &Node, axis: usize, at: &[Position]) -> usize {
         assert!(self.summation.is_none());
-        let (term, last) = (&expr.operands()[0], self.shape.len() - 1);
-        let count = expr.operands().get(1);
-        let count = count.map(|count| self.operand(count, expr.shape(), at));
+        let (term, last) = (&node.operands()[0], self.shape.len() - 1);
+        let count = node.operands().get(1);
+        let count = count.map(|count| self.operand(count, node.shape(), at));
         self.shape[last] = term.shape()[axis];
         let mut term_at = PerAxis::from_slice(at);
         term_at[axis] = Position::Axis(last);
@@ -244,7 +244,7 @@ impl Builder {
         self.scope = outer;
         let body = start..self.instructions.len();
         self.summation = Some(Summation { body, count, axis });
-        self.push(Code::Sum, expr.element(), &[term])
+        self.push(Code::Sum, node.element(), &[term])
     }
 
     /// Also gives the instructions of the computed indices.

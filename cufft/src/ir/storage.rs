@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Assignment, Constant, Expr, Op};
+use super::{Assignment, Constant, Node, Op};
 use crate::array::ArrayLayout;
 use crate::kernel::block;
 use crate::number::{ElementType, Precision};
@@ -138,8 +138,8 @@ impl ArrayRef {
         self.layout.shape()
     }
 
-    pub(crate) fn read(&self) -> Expr {
-        Expr::new(
+    pub(crate) fn read(&self) -> Node {
+        Node::new(
             Op::Array(self.clone()),
             Vec::new(),
             self.shape(),
@@ -147,7 +147,7 @@ impl ArrayRef {
         )
     }
 
-    pub(crate) fn assign(&self, value: Expr) -> Assignment {
+    pub(crate) fn assign(&self, value: Node) -> Assignment {
         Assignment {
             target: self.clone(),
             coordinates: None,
