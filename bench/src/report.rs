@@ -24,6 +24,8 @@ impl Row {
 
 /// No rounding in single precision comes near this, so a larger error is a wrong result.
 const WRONG: f64 = 1e-4;
+/// The same for the jobs on 16-bit numbers.
+const WRONG_IN_16_BITS: f64 = 1e-2;
 
 pub struct Report {
     device: String,
@@ -63,7 +65,12 @@ impl Report {
                 );
             }
         }
-        let is_right = rows.iter().all(|row| row.error <= WRONG);
+        let limit = if job.contains("f16") {
+            WRONG_IN_16_BITS
+        } else {
+            WRONG
+        };
+        let is_right = rows.iter().all(|row| row.error <= limit);
         ensure!(is_right, "the result differs from the baseline's");
         Ok(())
     }

@@ -4,56 +4,49 @@
 
 use std::f64::consts::TAU;
 
-use cufft::fft::{self, Irfft};
-use cufft::{Device, Result, ops};
+use cufft::expr::{self, Expr};
+use cufft::fft::{Irfft, Rfft};
+use cufft::{Device, Result};
 
 /// Points along each side of the unit cube.
 const SHAPE: [usize; 3] = [48, 64, 45];
 
-/// The value of `function` at each combination of coordinates, in row-major order.
-fn grid([xs, ys, zs]: &[Vec<f64>; 3], function: impl Fn([f64; 3]) -> f64) -> Vec<f64> {
-    let planes = xs.iter().flat_map(|&x| ys.iter().map(move |&y| [x, y]));
-    let points = planes.flat_map(|[x, y]| zs.iter().map(move |&z| [x, y, z]));
-    points.map(function).collect()
+/// The sum over the three axes of `term(axis)`, which is a row along that axis.
+fn over_axes(term: impl Fn(usize) -> Expr<f64>) -> Expr<f64> {
+    term(0).insert_axis(1).insert_axis(2) + term(1).insert_axis(1) + term(2)
 }
 
-fn solution(point: [f64; 3]) -> f64 {
-    point.map(|x| (TAU * x).sin()).iter().sum::<f64>().exp()
-}
-
-fn laplacian(point: [f64; 3]) -> f64 {
-    let terms = point.map(|x| TAU * TAU * ((TAU * x).cos().powi(2) - (TAU * x).sin()));
-    terms.iter().sum::<f64>() * solution(point)
+fn solve(source: &Expr<f64>) -> Expr<f64> {
+    let k_squared = over_axes(|axis| {
+        let (n, spacing) = (SHAPE[axis], 1.0 / SHAPE[axis] as f64);
+        let cycles = if axis == 2 {
+            Expr::rfftfreq(n, spacing)
+        } else {
+            Expr::<f64>::fftfreq(n, spacing)
+        };
+        (TAU * cycles).powi(2)
+    });
+    // The equation leaves the mean open. This makes it zero.
+    let green = k_squared.equal(0.0).select(0.0, -1.0 / &k_squared);
+    (source.transform(&Rfft::new().all_axes()) * green).transform(&Irfft::new().lengths(SHAPE))
 }
 
 fn main() -> Result<()> {
     let stream = Device::best()?.stream()?;
-    let coordinates = SHAPE.map(|n| (0..n).map(|i| i as f64 / n as f64).collect());
-    let source = stream.upload(&grid(&coordinates, laplacian))?;
+    let angle = |axis: usize| Expr::<f64>::arange(SHAPE[axis]) * (TAU / SHAPE[axis] as f64);
+    let exact = over_axes(|axis| angle(axis).sin()).exp();
+    let laplacian =
+        over_axes(|axis| angle(axis).cos().powi(2) - angle(axis).sin()) * (TAU * TAU) * &exact;
+    let source = expr::build(&stream, (), &laplacian)?.apply(())?;
 
-    let [nx, ny, nz] = SHAPE;
-    let frequencies = [
-        fft::fftfreq(nx, 1.0 / nx as f64)?,
-        fft::fftfreq(ny, 1.0 / ny as f64)?,
-        fft::rfftfreq(nz, 1.0 / nz as f64)?,
-    ];
-    let mut green = grid(&frequencies, |k| {
-        -1.0 / k.iter().map(|k| (TAU * k).powi(2)).sum::<f64>()
-    });
-    // The equation leaves the mean open. This makes it zero.
-    green[0] = 0.0;
+    let f = Expr::input(SHAPE);
+    let mut solver = expr::build(&stream, &f, &solve(&f))?;
+    println!("{solver}");
+    let found = solver.apply(&source)?;
 
-    let mut modes = fft::rfftn(&stream, source.shaped(SHAPE)?)?;
-    ops::multiply_in_place(&stream, &mut modes, &stream.upload(&green)?)?;
-    let found = stream.download(&Irfft::new().lengths(SHAPE).apply(&stream, &modes)?)?;
-
-    let exact = grid(&coordinates, solution);
-    let mean = exact.iter().sum::<f64>() / exact.len() as f64;
-    let errors = found
-        .iter()
-        .zip(&exact)
-        .map(|(found, exact)| (found + mean - exact).abs());
-    let error = errors.max_by(f64::total_cmp).unwrap_or(f64::NAN);
+    let u = Expr::<f64>::input(SHAPE);
+    let largest_error = (&u + exact.mean(..) - &exact).abs().max(..);
+    let error = stream.download(&expr::build(&stream, &u, &largest_error)?.apply(&found)?)?[0];
     println!(
         "solved {SHAPE:?} on {}; the largest error is {error:.1e}",
         stream.device()

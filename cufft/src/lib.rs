@@ -17,7 +17,8 @@
 //! |---|---|---|
 //! | `fft` | SciPy's transforms, on any axes of any strided array | The inverse divides by `n` |
 //! | `signal` | Convolution, STFT, spectrograms and Welch's method | As SciPy and PyTorch |
-//! | `host` | Either of those on host slices and ndarray, of any size | |
+//! | `expr` | Your own formulas and reductions, fused into the transforms | As `fft` |
+//! | `host` | Any of those on host slices and ndarray, of any size | |
 //! | `ops` | Elementwise complex arithmetic | |
 //! | [`plan`] | Every cuFFT call, with cuFFT's results and speed | None |
 //! | [`runtime`] | Devices, streams, memory and graphs | |
@@ -31,10 +32,15 @@
 //! | Feature | Default | Adds |
 //! |---|---|---|
 //! | `cpu` | Yes | `Device::cpu` and `Device::best`, on rustfft |
-//! | `fft` | Yes | The modules `fft`, `signal`, `host` and `ops` |
+//! | `fft` | Yes | The modules `fft`, `signal`, `expr`, `host` and `ops` |
+//! | `kernel` | With `fft` | `runtime::Kernel`, for your own CUDA C++ |
 //! | `half` | | `f16` and `bf16` |
 //! | `ndarray` | | `host::run_array` |
 //! | `cudarc` | | cudarc's streams, slices and views, with no copy |
+
+// For test code that is shared with the conformance suite.
+#[cfg(test)]
+extern crate self as cufft;
 
 #[cfg(feature = "fft")]
 mod array;
@@ -44,6 +50,8 @@ mod backend;
 mod error;
 #[cfg(feature = "fft")]
 mod exec;
+#[cfg(feature = "fft")]
+pub mod expr;
 #[cfg(feature = "fft")]
 pub mod fft;
 #[cfg(feature = "fft")]
@@ -60,6 +68,8 @@ mod operation;
 pub mod ops;
 pub mod plan;
 pub mod runtime;
+#[cfg(feature = "fft")]
+mod sample;
 #[cfg(feature = "fft")]
 mod scalar;
 #[cfg(feature = "fft")]
@@ -80,5 +90,7 @@ pub use runtime::{
     Device, DeviceBuffer, DeviceRead, DeviceSlice, DeviceSliceMut, DeviceWrite, Event, Graph,
     PinnedBuffer, PitchedBuffer, Raw, RawMut, Stream,
 };
+#[cfg(feature = "fft")]
+pub use sample::{FloatOf, Sample};
 #[cfg(feature = "fft")]
 pub use scalar::{Float, Scalar};

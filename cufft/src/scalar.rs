@@ -4,13 +4,17 @@ use num_complex::Complex;
 use rustfft::FftNum;
 use rustfft::num_traits::{self, FloatConst, NumAssign};
 
+use crate::Sample;
 use crate::number::{Number, Real};
 
 /// A real or complex number: `f32` or `f64`, with the feature `half` also `f16` or `bf16`, or a
 /// [`Complex`] of one of them. This trait is sealed.
-pub trait Scalar: Number + PartialEq {
+pub trait Scalar: Number + PartialEq + Sample<Promoted = Self> {
     /// The type of each part: `f32` for both `f32` and `Complex<f32>`.
     type Real: Scalar<Real = Self::Real> + Real;
+
+    /// The real type that it is computed in: `f64` for `f64` and its complex type, and otherwise `f32`.
+    type Float: Float;
 
     /// Whether there is an imaginary part.
     const IS_COMPLEX: bool = Self::TYPE.complex;
@@ -24,7 +28,7 @@ pub trait Scalar: Number + PartialEq {
 
 /// `f32` or `f64`: a real type that arithmetic is done in.
 pub trait Float:
-    Scalar<Real = Self>
+    Scalar<Real = Self, Float = Self>
     + Real
     + FftNum
     + num_traits::Float
@@ -52,9 +56,10 @@ impl Float for f64 {
 }
 
 macro_rules! reals {
-    ($($real:ty),*) => {$(
+    ($($real:ty => $float:ty),*) => {$(
         impl Scalar for $real {
             type Real = Self;
+            type Float = $float;
 
             #[inline]
             fn to_complex(self) -> Complex<Self> {
@@ -68,12 +73,13 @@ macro_rules! reals {
         }
     )*};
 }
-reals!(f32, f64);
+reals!(f32 => f32, f64 => f64);
 #[cfg(feature = "half")]
-reals!(half::f16, half::bf16);
+reals!(half::f16 => f32, half::bf16 => f32);
 
 impl<R: Scalar<Real = R> + Real> Scalar for Complex<R> {
     type Real = R;
+    type Float = R::Float;
 
     #[inline]
     fn to_complex(self) -> Self {

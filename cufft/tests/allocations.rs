@@ -4,7 +4,8 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use cufft::fft::{Dct, Irfft};
+use cufft::expr::{self, Expr};
+use cufft::fft::{Dct, Irfft, Rfft};
 use cufft::{Complex32, Device, Result};
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
@@ -45,6 +46,19 @@ fn later_calls_do_not_allocate() -> Result<()> {
     let before = ALLOCATIONS.get();
     cached()?;
     prepared.execute(&bins, &mut samples)?;
+    assert_eq!(ALLOCATIONS.get(), before);
+    Ok(())
+}
+
+#[test]
+fn a_built_expression_does_not_allocate() -> Result<()> {
+    let stream = Device::cpu().stream()?;
+    let (x, gain) = (Expr::<i16>::input([6, 8]), Expr::<f32>::scalar());
+    let power = (x.roll(0, 1).transform(&Rfft::new()) * &gain).norm_sqr();
+    let mut job = expr::build(&stream, (&x, &gain), (&power, &power.argmax(0)))?;
+    let (samples, mut powers, mut peaks) = (stream.zeros(48)?, stream.zeros(30)?, stream.zeros(5)?);
+    let before = ALLOCATIONS.get();
+    job.execute((&samples, 2.0), (powers.shaped_mut([6, 5])?, &mut peaks))?;
     assert_eq!(ALLOCATIONS.get(), before);
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod array;
 mod exit;
+mod expr;
 mod fused;
 mod host;
 mod plan;
@@ -17,6 +18,7 @@ fn main() {
     cufft_tests::Suite::run(|suite| {
         array::register(suite);
         exit::register(suite);
+        expr::register(suite);
         fused::register(suite);
         plan::register(suite);
         host::register(suite);

@@ -2,8 +2,10 @@
 
 mod array;
 mod convolution;
+mod expressions;
 mod fused;
 mod host;
+mod large;
 mod new_shapes;
 mod plan;
 mod preparation;
@@ -26,6 +28,8 @@ pub fn all() -> Vec<Job> {
         fused::JOBS,
         convolution::JOBS,
         spectra::JOBS,
+        expressions::JOBS,
+        large::JOBS,
         array::JOBS,
         sweep::JOBS,
         preparation::JOBS,

@@ -11,7 +11,8 @@ use super::{Baseline, Plain, sample};
 use crate::baseline::{RawPlan, Side, address};
 
 impl Plain<'_> {
-    /// Whole arrays of `shape`, whose first axis is the batch, with a `filter` no larger, of `taps`.
+    /// Whole arrays of `shape`, whose first axis is the batch, with a `filter` no larger, of `taps`. If it
+    /// holds several filters, the arrays take them in turn.
     pub fn convolution<T: Scalar>(
         &self,
         shape: &[usize],
@@ -99,17 +100,16 @@ impl Plain<'_> {
             points / last * (last / 2 + 1)
         };
 
-        let (gains, pad) = (
-            self.reals(2 * bins)?,
-            self.resize(sample, 1, [taps, lengths], &[])?,
-        );
-        let transform = self.transform([sample, "C"], &[&[1], lengths].concat(), false)?;
-        let spectrum = self.through(pad, points * parts, transform)?;
+        let filters = filter.len() / taps.iter().product::<usize>();
+        let (gains, period) = (self.reals(2 * filters * bins)?, filters * bins);
+        let pad = self.resize(sample, filters, [taps, lengths], &[])?;
+        let transform = self.transform([sample, "C"], &[&[filters], lengths].concat(), false)?;
+        let spectrum = self.through(pad, filters * points * parts, transform)?;
         spectrum.0(address(filter, self.stream)?, address(&gains, self.stream)?)?;
         self.stream.synchronize()?;
 
         let body = format!(
-            "const C a = x[i], b = ((const C*)t)[unsigned(i) % {bins}]; const R s = R(1) / {points};
+            "const C a = x[i], b = ((const C*)t)[unsigned(i) % {period}]; const R s = R(1) / {points};
              y[i] = C{{s * (a.x * b.x - a.y * b.y), s * (a.x * b.y + a.y * b.x)}};"
         );
         let product =

@@ -1,6 +1,7 @@
 //! Each job as a C programmer would write it: cuFFT between plain kernels, in either precision.
 
 mod convolution;
+mod expressions;
 mod frames;
 mod transforms;
 

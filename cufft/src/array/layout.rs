@@ -103,7 +103,7 @@ impl ArrayLayout {
         self
     }
 
-    pub(super) fn permuted(&self, axes: &[isize]) -> Result<Self> {
+    pub(crate) fn permuted(&self, axes: &[isize]) -> Result<Self> {
         let (order, rank) = (axis_indices(axes, self.shape.len())?, self.shape.len());
         if order.len() != rank {
             let problem = format!("{axes:?} does not name each of {rank} axes");
@@ -128,7 +128,7 @@ impl ArrayLayout {
     }
 
     /// The same elements in row-major order, if strides can describe them.
-    pub(super) fn reshaped(&self, shape: &[usize]) -> Result<Self> {
+    pub(crate) fn reshaped(&self, shape: &[usize]) -> Result<Self> {
         let refuse = |reason| {
             let problem = format!("{:?} can't be viewed as {shape:?}, {reason}", self.shape());
             Err(Error::invalid("shape", problem))
@@ -154,7 +154,7 @@ impl ArrayLayout {
         Self::strided(shape, strides, self.offset)
     }
 
-    pub(super) fn sliced(mut self, axis: isize, range: impl RangeBounds<usize>) -> Result<Self> {
+    pub(crate) fn sliced(mut self, axis: isize, range: impl RangeBounds<usize>) -> Result<Self> {
         let axis = axis_index(axis, self.shape.len())?;
         let extent = self.shape[axis];
         let start = match range.start_bound() {
@@ -184,7 +184,7 @@ impl ArrayLayout {
         Ok(part)
     }
 
-    pub(super) fn stepped(mut self, axis: isize, step: isize) -> Result<Self> {
+    pub(crate) fn stepped(mut self, axis: isize, step: isize) -> Result<Self> {
         let axis = axis_index(axis, self.shape.len())?;
         if step == 0 {
             return Err(Error::invalid("step", "it is zero"));
@@ -215,7 +215,7 @@ impl ArrayLayout {
     }
 
     /// The position of entry `index` of `axis`. It means nothing for an entry past the end.
-    fn offset_along(&self, axis: usize, index: usize) -> usize {
+    pub(crate) fn offset_along(&self, axis: usize, index: usize) -> usize {
         let distance = self.strides[axis].wrapping_mul(index as isize);
         self.offset.wrapping_add_signed(distance)
     }

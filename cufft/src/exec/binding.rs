@@ -3,7 +3,7 @@
 use crate::array::ArrayLayout;
 use crate::error::{check_len, check_min_len};
 use crate::ir::{ArrayRef, Buffer, Type};
-use crate::{DeviceRead, DeviceWrite, Raw, Result, Scalar, Stream};
+use crate::{DeviceRead, DeviceWrite, Raw, Result, Sample, Stream};
 
 /// All that a program knows of one of its arguments.
 ///
@@ -64,7 +64,7 @@ pub(crate) struct Binding<'a> {
 
 impl<'a> Binding<'a> {
     #[inline]
-    pub(crate) fn input<T: Scalar>(
+    pub(crate) fn input<T: Sample>(
         what: &'static str,
         stream: &'a Stream,
         buffer: &'a (impl DeviceRead<T> + ?Sized),
@@ -74,7 +74,7 @@ impl<'a> Binding<'a> {
     }
 
     #[inline]
-    pub(crate) fn output<T: Scalar>(
+    pub(crate) fn output<T: Sample>(
         what: &'static str,
         stream: &'a Stream,
         buffer: &'a mut (impl DeviceWrite<T> + ?Sized),
@@ -90,7 +90,7 @@ impl<'a> Binding<'a> {
     }
 
     #[inline]
-    fn new<T: Scalar>(
+    fn new<T: Sample>(
         what: &'static str,
         stream: &'a Stream,
         guard: Raw<'a, T>,
@@ -102,7 +102,7 @@ impl<'a> Binding<'a> {
         Ok(Self {
             stream,
             layout,
-            element: Type::Number(T::TYPE),
+            element: T::STORED,
             is_writable,
             start: guard
                 .as_ptr()

@@ -4,7 +4,7 @@ use super::{Binding, Lower, cache};
 use crate::array::{Array, ArrayLayout, View, ViewMut};
 use crate::axes::PerAxis;
 use crate::ir::{ArrayRef, Type};
-use crate::{DeviceRead, DeviceWrite, Error, Result, Scalar, Stream};
+use crate::{DeviceRead, DeviceWrite, Error, Result, Sample, Stream};
 
 /// A job with one input and one output.
 pub(crate) trait Description: Lower + Clone + PartialEq {
@@ -15,8 +15,8 @@ pub(crate) trait Description: Lower + Clone + PartialEq {
     fn batch_axes(&self, shape: &[usize]) -> usize;
 
     /// The layout of a new array for the result.
-    fn result_layout<T: Scalar>(&self, shape: &[usize]) -> Result<ArrayLayout> {
-        ArrayLayout::packed(self.result_shape(shape, Type::Number(T::TYPE))?)
+    fn result_layout<T: Sample>(&self, shape: &[usize]) -> Result<ArrayLayout> {
+        ArrayLayout::packed(self.result_shape(shape, T::STORED)?)
     }
 }
 
@@ -32,7 +32,7 @@ pub(crate) fn check_output_shape(arrays: &[ArrayRef], shape: &[usize]) -> Result
 }
 
 #[inline]
-pub(crate) fn apply<I: Scalar, O: Scalar>(
+pub(crate) fn apply<I: Sample, O: Sample>(
     description: &impl Description,
     stream: &Stream,
     input: View<'_, I>,
@@ -51,7 +51,7 @@ pub(crate) fn apply<I: Scalar, O: Scalar>(
 }
 
 #[inline]
-pub(crate) fn apply_into<I: Scalar, O: Scalar>(
+pub(crate) fn apply_into<I: Sample, O: Sample>(
     description: &impl Description,
     stream: &Stream,
     input: View<'_, I>,
@@ -65,7 +65,7 @@ pub(crate) fn apply_into<I: Scalar, O: Scalar>(
 }
 
 /// [`Operation::run`](crate::Operation::run).
-pub(crate) fn run_packed<I: Scalar, O: Scalar>(
+pub(crate) fn run_packed<I: Sample, O: Sample>(
     description: &impl Description,
     stream: &Stream,
     shape: &[usize],

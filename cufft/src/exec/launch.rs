@@ -2,36 +2,12 @@
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::pass::Operand;
 use super::program::Frame;
-use crate::ir::Type;
-use crate::kernel::cache::Code;
 use crate::kernel::{KernelCall, Value};
-use crate::number::Precision;
-use crate::runtime::{Argument, Grid, Kernel};
+use crate::runtime::kernel::cache::Code;
+use crate::runtime::{Argument, Dimensions, Grid, Module};
 use crate::{Result, Stream};
-
-/// The name in device code of a number of this type.
-pub(super) fn type_name(element: Type, is_aligned: bool) -> String {
-    let Type::Number(number) = element else {
-        return "long long".into();
-    };
-    let real = match number.precision {
-        #[cfg(feature = "half")]
-        Precision::F16 => "Half",
-        #[cfg(feature = "half")]
-        Precision::Bf16 => "Bfloat",
-        Precision::F32 => "float",
-        Precision::F64 => "double",
-    };
-    match (number.complex, is_aligned) {
-        (false, _) => real.into(),
-        (true, true) => format!("ComplexOf<{real}>"),
-        (true, false) => format!("UnalignedComplexOf<{real}>"),
-    }
-}
 
 /// What is compiled for `call`. Each pointer has the type of its operand, and only an output's can
 /// be written through.
@@ -41,12 +17,12 @@ pub(super) fn code(call: &KernelCall, operands: &[Operand]) -> Code {
         let qualifier = if operand.is_written() { "" } else { "const " };
         format!(
             "{qualifier}{}*",
-            type_name(operand.array.element, operand.needs_alignment)
+            operand.array.element.cuda_name(operand.needs_alignment)
         )
     };
     Code {
         source: call.full_source(pointer_type),
-        entry: call.entry,
+        entry: call.entry.into(),
         shared_bytes: call.grid.shared_bytes,
     }
 }
@@ -56,6 +32,8 @@ pub(super) struct Launch {
     /// The values of the arguments, and where each starts.
     words: Vec<u64>,
     starts: Vec<usize>,
+    /// The address of each argument, as of the last run. It is kept so that a run allocates nothing.
+    addresses: Vec<Argument<'static>>,
     /// The words that are filled in at each run.
     varying: Vec<(usize, Value)>,
 }
@@ -66,9 +44,10 @@ impl Launch {
             grid: call.grid,
             words: Vec::new(),
             starts: Vec::new(),
+            addresses: Vec::with_capacity(call.arguments.0.len()),
             varying: Vec::new(),
         };
-        for (_, value) in &call.arguments {
+        for (_, value) in &call.arguments.0 {
             let start = launch.words.len();
             launch.starts.push(start);
             value.encode(&mut launch.words);
@@ -80,7 +59,7 @@ impl Launch {
     }
 
     #[inline]
-    pub(super) fn arguments(&mut self, frame: &Frame<'_>) -> (Grid, SmallVec<[Argument<'_>; 32]>) {
+    pub(super) fn arguments(&mut self, frame: &Frame<'_>) -> (Grid, &[Argument<'_>]) {
         for (word, value) in &self.varying {
             self.words[*word] = match *value {
                 Value::Operand(operand) => frame.addresses[operand].expose_provenance() as u64,
@@ -89,12 +68,14 @@ impl Launch {
                 _ => unreachable!("the others do not vary"),
             };
         }
-        let words = &self.words;
-        let arguments = self
-            .starts
-            .iter()
-            .map(|&start| Argument::words(&words[start..]));
-        (self.grid, arguments.collect())
+        let words = self.words.as_ptr();
+        self.addresses.clear();
+        (self.addresses).extend(
+            self.starts
+                .iter()
+                .map(|&start| Argument::at(words.wrapping_add(start))),
+        );
+        (self.grid, &self.addresses)
     }
 
     /// # Safety
@@ -104,12 +85,19 @@ impl Launch {
     #[inline]
     pub(super) unsafe fn enqueue(
         &mut self,
-        kernel: &Arc<Kernel>,
+        kernel: &Arc<Module>,
         stream: &Stream,
         frame: &Frame<'_>,
     ) -> Result<()> {
         let (grid, arguments) = self.arguments(frame);
         // SAFETY: the caller's promise. The parameters were generated from these arguments.
-        unsafe { kernel.launch(stream, grid, &arguments) }
+        unsafe {
+            kernel.launch(
+                stream,
+                Dimensions::new(grid.blocks, grid.threads),
+                grid.shared_bytes,
+                arguments,
+            )
+        }
     }
 }

@@ -28,7 +28,8 @@ mod workspace;
 pub(crate) use binding::{Binding, Parameter};
 pub(crate) use call::{Description, apply, apply_into, calls, check_output_shape, run_packed};
 pub(crate) use pass::PassList;
-pub(crate) use plan::plan;
+pub(crate) use plan::{batch_rank, plan};
+pub(crate) use prepared::Programs;
 pub use prepared::{InPlaceFft, PreparedJob};
 pub(crate) use program::Program;
 pub(crate) use target::{Specialization, Target};
@@ -48,16 +49,24 @@ pub(crate) trait Lower: Send + Sync + 'static {
 pub(crate) struct Job {
     /// They run in order. The target of number `i` may be `Buffer::Scratch(i)`, for later ones to read.
     pub assignments: Vec<Assignment>,
+    /// Whether they all read the arrays as they were before any of them, and share what they compute.
+    pub is_simultaneous: bool,
     /// The route, if the description has chosen it. Otherwise it is that of the transforms.
     pub route: Option<Route>,
 }
 
-impl From<Assignment> for Job {
-    fn from(assignment: Assignment) -> Self {
-        let assignments = vec![assignment];
+impl Job {
+    pub(crate) fn in_order(assignments: Vec<Assignment>, route: Option<Route>) -> Self {
         Self {
             assignments,
-            route: None,
+            is_simultaneous: false,
+            route,
         }
+    }
+}
+
+impl From<Assignment> for Job {
+    fn from(assignment: Assignment) -> Self {
+        Self::in_order(vec![assignment], None)
     }
 }

@@ -5,10 +5,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Parameter;
+use super::check::is_part_of;
 use super::map::Map;
 use super::plan::CufftCalls;
 use crate::axes::PerAxis;
-use crate::ir::{ArrayRef, Buffer, Route};
+use crate::ir::{ArrayRef, Buffer, Route, SMALL_INDEX};
 use crate::kernel::KernelCall;
 
 pub(crate) struct PassList {
@@ -42,7 +43,7 @@ pub(super) struct Pass {
 
 /// What a pass does.
 pub(super) enum Core {
-    /// A stage, for each element of its output, which is the last operand.
+    /// A stage, for each element of its outputs, which come after the inputs.
     Map(Box<Map>),
     /// Calls to cuFFT or rustfft, from the first operand to the second.
     Cufft(Box<CufftCalls>),
@@ -58,8 +59,9 @@ pub(super) enum Role {
     Output,
     /// It is read, and written too.
     Overwritten,
-    /// The output of a sum, which is read back where an earlier chunk has begun that sum.
-    Accumulator,
+    /// It is read where the pass itself has written it: for an earlier chunk of a reduction, or in an
+    /// earlier part of the same kernel.
+    Reread,
 }
 
 #[derive(Clone)]
@@ -76,6 +78,24 @@ pub(super) struct Operand {
 impl Operand {
     pub(super) fn is_written(&self) -> bool {
         matches!(self.role, Role::Output | Role::Overwritten)
+    }
+
+    /// Whether writing it could change an element of `input` other than the one that it is computed
+    /// from. Both are accesses of stages over `rank` axes.
+    pub(super) fn clobbers(&self, input: &Self, rank: usize) -> bool {
+        let is_scattered = self.array.shape().len() > rank + 1;
+        let is_alike = is_part_of(input, self) || is_part_of(self, input);
+        // A read of the first entry for a whole axis has the extent 1 there, and no stride.
+        let mut axes = input.array.layout.strides.iter().zip(self.array.shape());
+        let is_broadcast = axes.any(|(&stride, &extent)| stride == 0 && extent > 1);
+        input.array.buffer == self.array.buffer && (is_scattered || !is_alike || is_broadcast)
+    }
+
+    /// Whether 32 bits hold the offsets of its elements, with room to spare.
+    pub(super) fn has_small_offsets(&self) -> bool {
+        let (layout, bounds) = (&self.array.layout, self.array.layout.bounds());
+        bounds.end - bounds.start < SMALL_INDEX as i128
+            && layout.shape.iter().all(|&n| n < SMALL_INDEX)
     }
 
     /// Whether it is aligned in every chunk, in a buffer that is or is not aligned itself.
@@ -140,7 +160,7 @@ impl fmt::Display for PassList {
         for (number, (phase, pass)) in (1..).zip(passes) {
             let list = |is_written: bool| {
                 let operands = pass.operands.iter().filter(|operand| match operand.role {
-                    Role::Accumulator => false,
+                    Role::Reread => false,
                     role => (role == Role::Output) == is_written,
                 });
                 Vec::from_iter(operands.map(|operand| self.describe(operand))).join(", ")

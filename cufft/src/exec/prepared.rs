@@ -6,19 +6,22 @@ use std::marker::PhantomData;
 use super::{Binding, Description, Lower, Parameter, Program, Specialization, Workspace, plan};
 use crate::array::ArrayLayout;
 use crate::backend::refuse_during_capture;
-use crate::ir::{Route, Type};
-use crate::{DeviceRead, DeviceWrite, Prepared, Result, Scalar, Stream};
+use crate::ir::Route;
+use crate::{DeviceRead, DeviceWrite, Prepared, Result, Sample, Stream};
 
 /// The programs for one job, and their memory.
-struct Programs {
+pub(crate) struct Programs {
     description: Box<dyn Lower>,
     /// The first is for buffers that start aligned. Others join it if other buffers come.
     all: Vec<Program>,
     workspace: Workspace,
 }
 
+/// A job keeps its first program, and the latest of those for other strides and alignments.
+const MAX_PROGRAMS: usize = 8;
+
 impl Programs {
-    fn new(
+    pub(crate) fn new(
         stream: &Stream,
         description: Box<dyn Lower>,
         parameters: Vec<Parameter>,
@@ -43,11 +46,18 @@ impl Programs {
         )?;
         let program = Program::new(stream, list, None)?;
         self.workspace.grow(stream, program.needs())?;
+        if self.all.len() == MAX_PROGRAMS {
+            self.all.remove(1);
+        }
         self.all.push(program);
         Ok(self.all.len() - 1)
     }
 
-    fn device_bytes(&self) -> usize {
+    pub(crate) fn first(&self) -> &Program {
+        &self.all[0]
+    }
+
+    pub(crate) fn device_bytes(&self) -> usize {
         let constants = |program: &Program| -> usize {
             program
                 .constants()
@@ -62,7 +72,12 @@ impl Programs {
     }
 
     #[inline]
-    fn run(&mut self, stream: &Stream, arguments: &[Binding<'_>]) -> Result<()> {
+    pub(crate) fn run(
+        &mut self,
+        stream: &Stream,
+        arguments: &[Binding<'_>],
+        scalars: &[f64],
+    ) -> Result<()> {
         let index = match self
             .all
             .iter()
@@ -71,7 +86,7 @@ impl Programs {
             Some(index) => index,
             None => self.add(stream, arguments.iter().map(Binding::parameter).collect())?,
         };
-        self.all[index].run(stream, arguments, &[], &mut self.workspace)
+        self.all[index].run(stream, arguments, scalars, &mut self.workspace)
     }
 }
 
@@ -91,7 +106,7 @@ pub struct PreparedJob<I, O> {
     types: PhantomData<fn(I) -> O>,
 }
 
-impl<I: Scalar, O: Scalar> PreparedJob<I, O> {
+impl<I: Sample, O: Sample> PreparedJob<I, O> {
     pub(crate) fn packed(
         description: &impl Description,
         stream: &Stream,
@@ -111,8 +126,8 @@ impl<I: Scalar, O: Scalar> PreparedJob<I, O> {
         output: &ArrayLayout,
     ) -> Result<Self> {
         let parameters = vec![
-            Parameter::new(Type::Number(I::TYPE), input, false),
-            Parameter::new(Type::Number(O::TYPE), output, true),
+            Parameter::new(I::STORED, input, false),
+            Parameter::new(O::STORED, output, true),
         ];
         Ok(Self {
             programs: Programs::new(stream, Box::new(description.clone()), parameters)?,
@@ -141,7 +156,7 @@ impl<I: Scalar, O: Scalar> PreparedJob<I, O> {
 
     /// The route that was taken.
     pub fn route(&self) -> Route {
-        self.programs.all[0].route()
+        self.programs.first().route()
     }
 
     /// The device memory that it holds, in bytes. Tables inside cuFFT's plans are estimated.
@@ -167,11 +182,11 @@ impl<I: Scalar, O: Scalar> PreparedJob<I, O> {
         if self.is_exact {
             arguments.iter().try_for_each(Binding::check_exact)?;
         }
-        self.programs.run(&self.stream, &arguments)
+        self.programs.run(&self.stream, &arguments, &[])
     }
 }
 
-impl<I: Scalar, O: Scalar> Prepared for PreparedJob<I, O> {
+impl<I: Sample, O: Sample> Prepared for PreparedJob<I, O> {
     type Input = I;
     type Output = O;
 
@@ -196,13 +211,13 @@ pub struct InPlaceFft<T> {
     element: PhantomData<fn(T) -> T>,
 }
 
-impl<T: Scalar> InPlaceFft<T> {
+impl<T: Sample> InPlaceFft<T> {
     pub(crate) fn new(
         description: &impl Description,
         stream: &Stream,
         layout: &ArrayLayout,
     ) -> Result<Self> {
-        let parameters = vec![Parameter::new(Type::Number(T::TYPE), layout, true)];
+        let parameters = vec![Parameter::new(T::STORED, layout, true)];
         Ok(Self {
             programs: Programs::new(stream, Box::new(description.clone()), parameters)?,
             stream: stream.clone(),
@@ -213,7 +228,7 @@ impl<T: Scalar> InPlaceFft<T> {
 
     /// The route that was taken.
     pub fn route(&self) -> Route {
-        self.programs.all[0].route()
+        self.programs.first().route()
     }
 
     /// The device memory that it holds, in bytes. Tables inside cuFFT's plans are estimated.
@@ -229,37 +244,37 @@ impl<T: Scalar> InPlaceFft<T> {
             buffer,
             &self.layout,
         )?];
-        self.programs.run(&self.stream, &arguments)
+        self.programs.run(&self.stream, &arguments, &[])
     }
 }
 
 impl<I, O> fmt::Display for PreparedJob<I, O> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.programs.all[0].fmt(f)
+        self.programs.first().fmt(f)
     }
 }
 
 impl<T> fmt::Display for InPlaceFft<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.programs.all[0].fmt(f)
+        self.programs.first().fmt(f)
     }
 }
 
-impl<I: Scalar, O: Scalar> fmt::Debug for PreparedJob<I, O> {
+impl<I: Sample, O: Sample> fmt::Debug for PreparedJob<I, O> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (input, output, route) = (self.input.shape(), self.output.shape(), self.route());
         write!(
             f,
             "PreparedJob({input:?} of {} to {output:?} of {}, {route:?})",
-            I::TYPE,
-            O::TYPE
+            I::STORED,
+            O::STORED
         )
     }
 }
 
-impl<T: Scalar> fmt::Debug for InPlaceFft<T> {
+impl<T: Sample> fmt::Debug for InPlaceFft<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (shape, route) = (self.layout.shape(), self.route());
-        write!(f, "InPlaceFft({shape:?} of {}, {route:?})", T::TYPE)
+        write!(f, "InPlaceFft({shape:?} of {}, {route:?})", T::STORED)
     }
 }

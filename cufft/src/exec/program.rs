@@ -17,11 +17,14 @@ use super::workspace::{Needs, Workspace};
 use crate::axes::PerAxis;
 use crate::backend::ALIGNMENT;
 use crate::ir::{Buffer, Route};
-use crate::kernel::cache;
 use crate::layout::rough_part;
 use crate::plan::{RawPlan, Region};
-use crate::runtime::Kernel;
+use crate::runtime::Module;
+use crate::runtime::kernel::cache;
 use crate::{DeviceRead, DeviceWrite, Error, Raw, Result, Stream};
+
+/// A pass has at most this many operands, so a run keeps their addresses on the stack.
+const MAX_OPERANDS: usize = 128;
 
 /// What a pass is given at one run, for one chunk.
 pub(super) struct Frame<'a> {
@@ -43,7 +46,7 @@ impl Frame<'_> {
 
 /// How a pass runs on the program's device.
 enum Runner {
-    Kernel(Arc<Kernel>, Launch),
+    Kernel(Arc<Module>, Launch),
     Interpreter(Interpreter),
     Plan(Box<RawPlan>),
     Clear,
@@ -202,7 +205,7 @@ impl Program {
         let scratch_start = scratch
             .as_ref()
             .map_or(std::ptr::null_mut(), |raw| raw.as_mut_ptr());
-        let mut constants = SmallVec::<[(&Buffer, Raw<'_, u8>); 4]>::new();
+        let mut constants = SmallVec::<[(&Buffer, Raw<'_, u8>); 16]>::new();
         for (buffer, resident) in &self.constants {
             constants.push((buffer, resident.buffer.raw_on(stream)?));
         }
@@ -243,7 +246,7 @@ impl Program {
                     number /= chunks.count;
                 }
                 for (pass, runner) in phase.passes.iter().zip(&mut *own) {
-                    let mut addresses = SmallVec::<[*mut u8; 8]>::new();
+                    let mut addresses = SmallVec::<[*mut u8; MAX_OPERANDS]>::new();
                     for operand in &pass.operands {
                         addresses.push(address(operand, &chunk_starts));
                     }
@@ -300,7 +303,7 @@ impl Runner {
                 #[cfg(all(test, unix))]
                 (Self::Emulated(code, launch), _) => {
                     let (grid, arguments) = launch.arguments(frame);
-                    super::tests::emulate(code, grid, &arguments)
+                    super::tests::emulate(code, grid, arguments)
                 }
                 _ => unreachable!("a runner suits its pass"),
             }
@@ -380,7 +383,10 @@ fn load_kernels(stream: &Stream, list: &PassList) -> Result<Vec<Runner>> {
         Some((launch::code(call, &pass.operands), Launch::new(call)))
     });
     #[cfg(all(test, unix))]
-    if super::tests::EMULATED.get().is_some() {
+    if super::tests::EMULATED
+        .get()
+        .is_some_and(|target| target.resources.is_some())
+    {
         let record = |(code, launch)| Runner::Emulated(super::tests::record(code), launch);
         return Ok(kernels.map(record).collect());
     }

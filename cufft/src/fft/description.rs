@@ -2,7 +2,7 @@
 
 use crate::axes::{PerAxis, axis_indices, count};
 use crate::exec::{Job, check_output_shape};
-use crate::ir::{ArrayRef, Axis, Coordinate, Kind, Node, Route, Transform, Wave};
+use crate::ir::{ArrayRef, Axis, Kind, Node, Route, Transform, Wave};
 use crate::{Error, Result};
 
 /// How a transform and its inverse share the factor `1/N`, where `N` is the number of points.
@@ -24,6 +24,8 @@ pub enum Norm {
 pub(super) enum Family {
     Complex,
     Real,
+    /// A real transform whose forward direction goes from half a signal to a real spectrum.
+    Hermitian,
     /// The type is as the user gave it.
     Trigonometric(Wave, u8),
     Shift,
@@ -46,6 +48,7 @@ pub(super) struct Options {
     pub lengths: Option<PerAxis<usize>>,
     pub norm: Norm,
     pub route: Option<Route>,
+    pub is_centered: bool,
 }
 
 impl Options {
@@ -62,6 +65,7 @@ impl Options {
             lengths: None,
             norm: Norm::Backward,
             route: None,
+            is_centered: false,
         }
     }
 
@@ -89,7 +93,7 @@ impl Options {
             return Err(Error::invalid("lengths", problem));
         }
         let shortest = match self.family {
-            Family::Real if indices.is_empty() => {
+            Family::Real | Family::Hermitian if indices.is_empty() => {
                 return Err(Error::invalid("axes", "a real transform needs one or more"));
             }
             Family::Trigonometric(_, variant @ (0 | 5..)) => {
@@ -103,12 +107,13 @@ impl Options {
             _ => 1,
         };
 
+        let kind = self.kind();
         let (mut axes, mut output) = (PerAxis::new(), PerAxis::from_slice(shape));
         for (position, &index) in indices.iter().enumerate() {
-            let is_halved = self.family == Family::Real && position + 1 == indices.len();
+            let is_halved = kind == Some(Kind::RealInverse) && position + 1 == indices.len();
             let length = match lengths {
                 Some(lengths) => lengths[position],
-                None if is_halved && self.is_inverse => 2 * shape[index].saturating_sub(1),
+                None if is_halved => 2 * shape[index].saturating_sub(1),
                 None => shape[index],
             };
             if length < shortest {
@@ -120,7 +125,7 @@ impl Options {
             output[index] = length;
         }
         count("result", &output)?;
-        if let (Family::Real, false, Some(last)) = (self.family, self.is_inverse, axes.last()) {
+        if let (Some(Kind::RealForward), Some(last)) = (kind, axes.last()) {
             output[last.index] = last.length / 2 + 1;
         }
         Ok((axes, output))
@@ -132,8 +137,8 @@ impl Options {
             (Family::Shift, _) => return None,
             (Family::Complex, false) => Kind::Forward,
             (Family::Complex, true) => Kind::Inverse,
-            (Family::Real, false) => Kind::RealForward,
-            (Family::Real, true) => Kind::RealInverse,
+            (Family::Real, false) | (Family::Hermitian, true) => Kind::RealForward,
+            (Family::Real, true) | (Family::Hermitian, false) => Kind::RealInverse,
             (Family::Trigonometric(wave, variant), is_inverse) => Kind::Trigonometric {
                 wave,
                 variant: match variant {
@@ -166,34 +171,57 @@ impl Options {
         let (input, output) = (&arrays[0], &arrays[arrays.len() - 1]);
         let (axes, shape) = self.resolve(input.shape())?;
         check_output_shape(arrays, &shape)?;
-        let transform = |kind| Transform {
+        Ok(match self.family {
+            Family::Trigonometric(..) => output
+                .parts()
+                .assign(self.along(axes, &input.parts().read())),
+            _ => output.assign(self.along(axes, &input.read())),
+        }
+        .into())
+    }
+
+    /// The result for `input`.
+    pub(super) fn of(&self, input: &Node) -> Result<Node> {
+        Ok(self.along(self.resolve(input.shape())?.0, input))
+    }
+
+    fn along(&self, axes: PerAxis<Axis>, input: &Node) -> Node {
+        let Some(kind) = self.kind().filter(|_| !axes.is_empty()) else {
+            let sign = if self.is_inverse { -1 } else { 1 };
+            return shifted(input, &axes, sign);
+        };
+        let transform = Transform {
             kind,
             axes: axes.clone(),
             scale: self.scale(&axes),
             route: self.route,
             is_hermitian: false,
         };
-        let assignment = match self.kind() {
-            _ if axes.is_empty() => output.assign(input.read()),
-            None => output.assign(self.shifted(&input.read(), &axes)),
-            Some(kind) if kind.is_trigonometric() => output
-                .parts()
-                .assign(input.parts().read().transform(transform(kind))),
-            Some(kind) => output.assign(input.read().transform(transform(kind))),
-        };
-        Ok(assignment.into())
-    }
-
-    fn shifted(&self, input: &Node, axes: &[Axis]) -> Node {
-        let shape = input.shape();
-        let coordinate = |axis: usize| {
-            if axes.iter().all(|shifted| shifted.index != axis) {
-                return Coordinate::Axis(axis);
+        match self.family {
+            Family::Trigonometric(..) if input.element().is_complex() => {
+                let imaginary = input.imaginary().transform(transform.clone());
+                input.real().transform(transform).with_imaginary(imaginary)
             }
-            let length = shape[axis];
-            let source = Node::index(shape, axis) + (length + usize::from(!self.is_inverse)) / 2;
-            Coordinate::At(source.less(length).select(source.clone(), source - length))
-        };
-        input.gather(shape, (0..shape.len()).map(coordinate))
+            Family::Hermitian => input.conjugate().transform(transform).conjugate(),
+            _ if self.is_centered => {
+                let resized = axes.iter().fold(input.clone(), resized_about_middle);
+                shifted(&shifted(&resized, &axes, -1).transform(transform), &axes, 1)
+            }
+            _ => input.transform(transform),
+        }
+    }
+}
+
+/// `fftshift` with a `sign` of 1, and `ifftshift` with −1.
+fn shifted(input: &Node, axes: &[Axis], sign: isize) -> Node {
+    let roll = |node: Node, axis: &Axis| node.roll(axis.index, sign * (axis.length / 2) as isize);
+    axes.iter().fold(input.clone(), roll)
+}
+
+/// Crops or pads an axis so that its middle entry, number `n/2`, stays the middle one.
+fn resized_about_middle(input: Node, &Axis { index, length }: &Axis) -> Node {
+    match input.shape()[index] {
+        extent if extent < length => input.pad(index, length / 2 - extent / 2, length),
+        extent => input.slice(index, extent / 2 - length / 2, length),
     }
 }

@@ -25,18 +25,22 @@ pub fn rfftfreq<R: Float>(n: usize, spacing: R) -> Result<Vec<R>> {
     frequencies(n, spacing, n / 2 + 1, |k| k as f64)
 }
 
+/// The frequency of bin 1.
+pub(crate) fn frequency_step(n: usize, spacing: f64) -> Result<f64> {
+    if n == 0 || spacing == 0.0 || !spacing.is_finite() {
+        let problem = format!("{n} samples that are {spacing} apart have no frequencies");
+        return Err(Error::invalid("sampling", problem));
+    }
+    Ok(1.0 / (n as f64 * spacing))
+}
+
 fn frequencies<R: Float>(
     n: usize,
     spacing: R,
     bins: usize,
     cycles: impl Fn(usize) -> f64,
 ) -> Result<Vec<R>> {
-    let spacing: f64 = spacing.into();
-    if n == 0 || spacing == 0.0 || !spacing.is_finite() {
-        let problem = format!("{n} samples that are {spacing} apart have no frequencies");
-        return Err(Error::invalid("sampling", problem));
-    }
-    let (mut values, step) = (Vec::new(), 1.0 / (n as f64 * spacing));
+    let (mut values, step) = (Vec::new(), frequency_step(n, spacing.into())?);
     let refusal = |_| Error::out_of_host_memory();
     values.try_reserve_exact(bins).map_err(refusal)?;
     values.extend((0..bins).map(|k| R::narrow(cycles(k) * step)));

@@ -1,8 +1,8 @@
 //! NumPy's names for the transforms with their default arguments.
 
 use super::kind::{self, Accepts};
-use super::{Array, Dct, Dst, Fft, FftShift, Irfft, Rfft, View, ViewMut};
-use crate::{Result, Scalar, Stream};
+use super::{Array, Dct, Dst, Fft, FftShift, Hfft, Ihfft, Irfft, Rfft, View, ViewMut};
+use crate::{Result, Sample, Scalar, Stream};
 
 impl<T: Scalar> View<'_, T> {
     /// Copies the elements into a new row-major array.
@@ -33,7 +33,7 @@ macro_rules! functions {
         #[doc = concat!("The ", $what, ", in a new array.")]
         #[doc = ""]
         #[doc = concat!("For other arguments, or to write into your own array, see [`", stringify!($description), "`].")]
-        pub fn $name<'a, T: Scalar>(
+        pub fn $name<'a, T: Sample>(
             stream: &Stream,
             input: impl Into<View<'a, T>>,
         ) -> Result<Array<<kind::$kind as Accepts<T>>::Output>>
@@ -63,6 +63,16 @@ functions! {
         irfft: "inverse of [`rfft`] for an even length" = Irfft::new();
         irfft2: "inverse of [`rfft2`] for an even last axis" = Irfft::new().axes([-2, -1]);
         irfftn: "inverse of [`rfftn`] for an even last axis" = Irfft::new().all_axes();
+    }
+    FromHermitian, Hfft {
+        hfft: "real spectrum of the last axis, which is half a Hermitian signal" = Hfft::new();
+        hfft2: "same as [`hfft`] for the last two axes" = Hfft::new().axes([-2, -1]);
+        hfftn: "same as [`hfft`] for all axes" = Hfft::new().all_axes();
+    }
+    ToHermitian, Ihfft {
+        ihfft: "inverse of [`hfft`]" = Ihfft::new();
+        ihfft2: "inverse of [`hfft2`]" = Ihfft::new().axes([-2, -1]);
+        ihfftn: "inverse of [`hfftn`]" = Ihfft::new().all_axes();
     }
     Cosine, Dct {
         dct: "DCT-II of the last axis" = Dct::new(2);

@@ -31,7 +31,8 @@
 //! ```
 //!
 //! An input is never changed, and the arrays of a batch never affect each other. `f16` and `bf16`,
-//! with the feature `half`, are transformed in `f32` and rounded once.
+//! with the feature `half`, are transformed in `f32` and rounded once. Integers are taken
+//! [as they are](crate::Sample), and give `f32` or `f64`.
 
 mod description;
 mod frequencies;
@@ -40,9 +41,10 @@ pub mod kind;
 mod transform;
 
 pub use description::Norm;
+pub(crate) use frequencies::frequency_step;
 pub use frequencies::{fftfreq, next_fast_len, rfftfreq};
 pub use functions::*;
-pub use transform::{Dct, Dst, Fft, FftShift, Irfft, Rfft, Transform};
+pub use transform::{Dct, Dst, Fft, FftShift, Hfft, Ihfft, Irfft, Rfft, Transform};
 
 pub use crate::array::{Array, ArrayLayout, Strided, View, ViewMut};
 pub use crate::axes::MAX_RANK;

@@ -7,11 +7,11 @@ use super::kind::{self, Accepts, Sealed, Spectral};
 use super::{ArrayLayout, InPlaceFft, Norm, Route, ViewMut};
 use crate::axes::PerAxis;
 use crate::exec::{Binding, Description, Job, Lower, Target, cache, calls};
-use crate::ir::{ArrayRef, Type, Wave};
-use crate::{Result, Scalar, Stream};
+use crate::ir::{ArrayRef, Node, Type, Wave};
+use crate::{Result, Sample, Scalar, Stream};
 
-/// What to compute, with no shape or device yet. Start from [`Fft`], [`Rfft`], [`Irfft`], [`Dct`],
-/// [`Dst`] or [`FftShift`].
+/// What to compute, with no shape or device yet. Start from [`Fft`], [`Rfft`], [`Irfft`], [`Hfft`],
+/// [`Ihfft`], [`Dct`], [`Dst`] or [`FftShift`].
 ///
 /// [`apply`](Self::apply) and its kin run it through the [`cache`]; [`build`](Self::build) and its
 /// kin prepare it for one layout. Mistakes in the arguments are reported then.
@@ -31,6 +31,13 @@ pub type Rfft = Transform<kind::FromReal>;
 /// `scipy.fft.irfftn`. Unless a length is given, `m` bins along the last of the axes give
 /// `2(m − 1)` samples.
 pub type Irfft = Transform<kind::ToReal>;
+
+/// `scipy.fft.hfftn`: the real spectrum of a Hermitian signal, from its first half. Its lengths are as
+/// for [`Irfft`].
+pub type Hfft = Transform<kind::FromHermitian>;
+
+/// `scipy.fft.ihfftn`. The last of the axes comes out with `n/2 + 1` samples.
+pub type Ihfft = Transform<kind::ToHermitian>;
 
 /// `scipy.fft.dctn` and `idctn`. The parts of complex input are transformed separately.
 pub type Dct = Transform<kind::Cosine>;
@@ -70,6 +77,14 @@ constructors! {
         /// The transform of the last axis.
         new() = Family::Real, true;
     }
+    Hfft {
+        /// The transform of the last axis.
+        new() = Family::Hermitian, false;
+    }
+    Ihfft {
+        /// The transform of the last axis.
+        new() = Family::Hermitian, true;
+    }
     Dct {
         /// The DCT of type `variant`, from 1 to 4, of the last axis.
         new(variant) = Family::Trigonometric(Wave::Cosine, variant), false;
@@ -87,6 +102,16 @@ constructors! {
         new() = Family::Shift, false;
         /// Moves it back to the start.
         inverse() = Family::Shift, true;
+    }
+}
+
+impl Fft {
+    /// Puts time zero and frequency zero in the middle of each axis, as MRI and optics do:
+    /// `fftshift(fft(ifftshift(x)))`. Other lengths then crop or pad on both sides.
+    #[doc(alias = "fft2c")]
+    pub fn centered(mut self) -> Self {
+        self.options.is_centered = true;
+        self
     }
 }
 
@@ -139,6 +164,10 @@ impl<K> Transform<K> {
         Ok(self.options.resolve(shape.as_ref())?.1.to_vec())
     }
 
+    pub(crate) fn of(&self, input: &Node) -> Result<Node> {
+        self.options.of(input)
+    }
+
     /// Replaces `array` with its transform, which must have the same type and shape.
     pub fn apply_in_place<'a, T: Scalar>(
         &self,
@@ -170,7 +199,7 @@ impl<K> Transform<K> {
     }
 }
 
-calls!(impl[K,] Transform<K>, fn[T: Scalar] T => <K as Accepts<T>>::Output, where[K: Accepts<T>]);
+calls!(impl[K,] Transform<K>, fn[T: Sample] T => <K as Accepts<T>>::Output, where[K: Accepts<T>]);
 
 impl<K: Sealed> Lower for Transform<K> {
     fn lower(&self, arrays: &[ArrayRef], _: &Target) -> Result<Job> {

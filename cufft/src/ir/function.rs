@@ -1,13 +1,9 @@
-//! The elementwise functions that stages are made of: how expressions call them, their CUDA text,
-//! and their values on the CPU.
+//! The elementwise functions that stages are made of: their CUDA text, and their values on the CPU.
 
-use std::ops::{Add, Mul, Neg, Sub};
-
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use num_complex::Complex;
 
-use super::{Node, Op, Type, with_type};
-use crate::axes::{PerAxis, broadcast_shape};
+use super::{Type, WithConversions, with_type};
 use crate::kernel::block::{Precision, unit_root};
 use crate::{Float, Scalar};
 
@@ -15,28 +11,61 @@ use crate::{Float, Scalar};
 pub(crate) enum Function {
     Add,
     Subtract,
-    /// The second operand may be real when the first is complex. So may a divisor.
+    /// The second operand may be real when the first is complex. So may a divisor. Indices are
+    /// divided toward zero.
     Multiply,
     Divide,
     Negate,
-    Conjugate,
-    Magnitude,
-    Power,
-    Phase,
-    Log2,
-    /// Of real numbers, it keeps a NaN in the first.
-    Max,
-    /// From a real and an imaginary part.
-    Complex,
-    /// `exp(−2πi·a/b)`, of two indices.
-    Root,
+    Select,
     /// A real type takes the real part.
     Cast,
-    Select,
-    // The rest are for indices alone.
+    /// Gives the nearest number that this type stores.
+    Round(Type),
+
+    // Of complex numbers.
+    Conjugate,
+    Magnitude,
+    SquaredMagnitude,
+    Phase,
+    Imaginary,
+    /// Of two pairs of a value and its position: that with the larger value or a NaN, and of equal
+    /// ones the earlier.
+    Larger,
+
+    // Giving complex numbers.
+    /// From a real and an imaginary part.
+    Complex,
+    /// `exp(i·a)`.
+    Cis,
+    /// `exp(−2πi·a/b)`, of two indices.
+    Root,
+
+    // Of real numbers.
+    Abs,
+    Sqrt,
+    Exp,
+    Ln,
+    Log2,
+    Log10,
+    Sin,
+    Cos,
+    Sinh,
+    Cosh,
+    Floor,
+    Pow,
+    CopySign,
+
+    // Of real numbers or indices.
+    /// These two give a NaN if either operand is one.
     Min,
+    Max,
+    /// It has the sign of the first operand.
+    Remainder,
     Less,
+    LessOrEqual,
     Equal,
+
+    // Of indices.
     /// Whether `0 ≤ a < b`.
     Inside,
     And,
@@ -44,31 +73,91 @@ pub(crate) enum Function {
 }
 
 impl Function {
-    /// The C++ for it. `$a`, `$b` and `$c` are its operands, and `$T` is the type of its result.
-    pub(crate) fn cuda(self) -> &'static str {
-        match self {
+    /// The C++ that gives its `result` from `operands`. It calls `kernel/device/functions.cuh`.
+    pub(crate) fn cuda(self, result: Type, operands: impl Iterator<Item = String>) -> String {
+        let pattern = match self {
             Self::Add => "$a + $b",
             Self::Subtract => "$a - $b",
             Self::Multiply => "$a * $b",
             Self::Divide => "divide($a, $b)",
             Self::Negate => "-$a",
+            Self::Select => "$a ? $b : $c",
+            Self::Cast => "Cast<$T>::from($a)",
+            Self::Round(stored) => {
+                &format!("Cast<$T>::from(Cast<{}>::from($a))", stored.cuda_name(true))
+            }
             Self::Conjugate => "conj($a)",
             Self::Magnitude => "magnitude($a)",
-            Self::Power => "power($a)",
+            Self::SquaredMagnitude => "power($a)",
             Self::Phase => "atan2($a.im, $a.re)",
-            Self::Log2 => "log2($a)",
-            Self::Max => "at_least($a, $b)",
+            Self::Imaginary => "$a.im",
+            Self::Larger => "larger($a, $b)",
             Self::Complex => "{$a, $b}",
+            Self::Cis => "cis($a)",
             Self::Root => "root<$T>($a, $b)",
-            Self::Cast => "Cast<$T>::from($a)",
-            Self::Select => "$a ? $b : $c",
-            Self::Min => "min($a, $b)",
+            Self::Abs => "fabs($a)",
+            Self::Sqrt => "sqrt($a)",
+            Self::Exp => "exp($a)",
+            Self::Ln => "log($a)",
+            Self::Log2 => "log2($a)",
+            Self::Log10 => "log10($a)",
+            Self::Sin => "sin($a)",
+            Self::Cos => "cos($a)",
+            Self::Sinh => "sinh($a)",
+            Self::Cosh => "cosh($a)",
+            Self::Floor => "floor($a)",
+            Self::Pow => "pow($a, $b)",
+            Self::CopySign => "copysign($a, $b)",
+            Self::Min => "minimum($a, $b)",
+            Self::Max => "maximum($a, $b)",
+            Self::Remainder if result == Type::Index => "$a % $b",
+            Self::Remainder => "fmod($a, $b)",
             Self::Less => "$a < $b",
+            Self::LessOrEqual => "$a <= $b",
             Self::Equal => "$a == $b",
             Self::Inside => "Unsigned($a) < Unsigned($b)",
             Self::And => "$a & $b",
             Self::ShiftRight => "$a >> $b",
+        };
+        let text = pattern.replace("$T", &result.cuda_value_name());
+        let names = ["$a", "$b", "$c"].into_iter().zip(operands);
+        names.fold(text, |text, (name, operand)| text.replace(name, &operand))
+    }
+
+    /// Whether it takes a GPU tens of instructions.
+    pub(crate) fn is_costly(self) -> bool {
+        use Function::*;
+        matches!(
+            self,
+            Phase | Cis | Root | Exp | Ln | Log2 | Log10 | Sin | Cos | Sinh | Cosh | Pow
+        )
+    }
+
+    /// The parts of the value from which a reduction by it starts.
+    pub(crate) fn identity(self) -> [f64; 2] {
+        match self {
+            Self::Min => [f64::INFINITY, 0.0],
+            Self::Max => [f64::NEG_INFINITY, 0.0],
+            Self::Larger => [f64::NEG_INFINITY, f64::INFINITY],
+            _ => [0.0; 2],
         }
+    }
+
+    /// The C++ for a `Reducer` by it.
+    pub(crate) fn cuda_reducer(self, element: Type) -> String {
+        let name = element.cuda_value_name();
+        let combined = self.cuda(element, ["a", "b"].map(String::from).into_iter());
+        let [re, im] = self.identity().map(|part| match part {
+            0.0 => "0",
+            ..0.0 => "-infinity()",
+            _ => "infinity()",
+        });
+        format!(
+            "struct Reducer {{
+  using Value = {name};
+  static DEVICE Value identity() {{ return Cast<Value>::from(ComplexOf<float>{{{re}, {im}}}); }}
+  static DEVICE Value combine(Value a, Value b) {{ return {combined}; }}\n}};\n"
+        )
     }
 
     /// Fills `output`, of type `result`, from `operands` of `types`, which have as many elements.
@@ -80,10 +169,40 @@ impl Function {
         operands: [&[u8]; 3],
         output: &mut [u8],
     ) {
-        match (result, result.precision()) {
-            (Type::Index, _) => self.on_indices(operands, output),
-            (_, Precision::Single) => self.on_numbers::<f32>(result, types, operands, output),
-            (_, Precision::Double) => self.on_numbers::<f64>(result, types, operands, output),
+        let numbers = if result == Type::Index {
+            types[0]
+        } else {
+            result
+        };
+        match (self, numbers, numbers.precision()) {
+            (Self::Round(stored), ..) => stored.with_conversions(Round(operands[0], output)),
+            (_, Type::Index, _) => self.on_indices(operands, output),
+            (.., Precision::Single) => self.on_numbers::<f32>(result, types, operands, output),
+            (.., Precision::Double) => self.on_numbers::<f64>(result, types, operands, output),
+        }
+    }
+
+    /// Combines each of `terms` into the total at its position.
+    #[inline(always)]
+    pub(crate) fn accumulate(self, element: Type, totals: &mut [u8], terms: &[u8]) {
+        match element.precision() {
+            Precision::Single => self.accumulate_as::<f32>(totals, terms),
+            Precision::Double => self.accumulate_as::<f64>(totals, terms),
+        }
+    }
+
+    #[inline(always)]
+    fn accumulate_as<R: Float>(self, totals: &mut [u8], terms: &[u8]) {
+        #[inline(always)]
+        fn each<T: Pod>(totals: &mut [u8], terms: &[u8], combine: impl Fn(T, T) -> T) {
+            let pairs = cast_slice_mut(totals).iter_mut().zip(cast_slice(terms));
+            pairs.for_each(|(total, &term)| *total = combine(*total, term));
+        }
+        match self {
+            Self::Min => each(totals, terms, minimum::<R>),
+            Self::Max => each(totals, terms, maximum::<R>),
+            Self::Larger => each(totals, terms, larger::<R>),
+            _ => each(totals, terms, R::add),
         }
     }
 
@@ -94,16 +213,19 @@ impl Function {
             Self::Add => each!(|a: i64, b: i64| a + b),
             Self::Subtract => each!(|a: i64, b: i64| a - b),
             Self::Multiply => each!(|a: i64, b: i64| a * b),
+            Self::Divide => each!(|a: i64, b: i64| a / b),
+            Self::Remainder => each!(|a: i64, b: i64| a % b),
             Self::Negate => each!(|a: i64| -a),
             Self::Max => each!(|a: i64, b: i64| a.max(b)),
             Self::Min => each!(|a: i64, b: i64| a.min(b)),
             Self::Less => each!(|a: i64, b: i64| i64::from(a < b)),
+            Self::LessOrEqual => each!(|a: i64, b: i64| i64::from(a <= b)),
             Self::Equal => each!(|a: i64, b: i64| i64::from(a == b)),
             Self::Inside => each!(|a: i64, b: i64| i64::from((0..b).contains(&a))),
             Self::And => each!(|a: i64, b: i64| a & b),
             Self::ShiftRight => each!(|a: i64, b: i64| a >> b),
             Self::Select => each!(|a: i64, b: i64, c: i64| if a != 0 { b } else { c }),
-            _ => unreachable!("{self:?} gives no index"),
+            _ => unreachable!("{self:?} takes no indices"),
         }
     }
 
@@ -127,23 +249,43 @@ impl Function {
             (Self::Divide, false, _) => each!(|a: R, b: R| a / b),
             (Self::Divide, _, false) => each!(|a: Complex<R>, b: R| a / b),
             (Self::Divide, ..) => each!(|a: Complex<R>, b: Complex<R>| divide(a, b)),
-            (Self::Conjugate, ..) => each!(|a: Complex<R>| a.conj()),
-            (Self::Magnitude, ..) => each!(|a: Complex<R>| magnitude(a)),
-            (Self::Power, ..) => each!(|a: Complex<R>| a.norm_sqr()),
-            (Self::Phase, ..) => each!(|a: Complex<R>| a.arg()),
-            (Self::Log2, ..) => each!(|a: R| a.log2()),
-            (Self::Max, ..) => each!(|a: R, b: R| if a < b { b } else { a }),
-            (Self::Complex, ..) => each!(|a: R, b: R| Complex::new(a, b)),
-            (Self::Root, ..) => {
-                each!(|a: i64, b: i64| narrow(unit_root(a.rem_euclid(b) as usize, b as usize)))
+            (Self::Select, ..) => {
+                with_type!(result, T => each!(|a: i64, b: T, c: T| if a != 0 { b } else { c }))
             }
             (Self::Cast, ..) if types[0] == Type::Index => each!(|a: i64| R::narrow(a as f64)),
             (Self::Cast, false, _) => with_type!(types[0], A => each!(|a: A| narrow(widen(a)).re)),
             (Self::Cast, ..) => with_type!(types[0], A => each!(|a: A| narrow(widen(a)))),
-            (Self::Select, ..) => {
-                with_type!(result, T => each!(|a: i64, b: T, c: T| if a != 0 { b } else { c }))
+            (Self::Conjugate, ..) => each!(|a: Complex<R>| a.conj()),
+            (Self::Magnitude, ..) => each!(|a: Complex<R>| magnitude(a)),
+            (Self::SquaredMagnitude, ..) => each!(|a: Complex<R>| a.norm_sqr()),
+            (Self::Phase, ..) => each!(|a: Complex<R>| a.arg()),
+            (Self::Imaginary, ..) => each!(|a: Complex<R>| a.im),
+            (Self::Larger, ..) => each!(|a: Complex<R>, b: Complex<R>| larger(a, b)),
+            (Self::Complex, ..) => each!(|a: R, b: R| Complex::new(a, b)),
+            (Self::Cis, ..) => each!(|a: R| Complex::cis(a)),
+            (Self::Root, ..) => {
+                each!(|a: i64, b: i64| narrow(unit_root(a.rem_euclid(b) as usize, b as usize)))
             }
-            _ => unreachable!("{self:?} gives no number"),
+            (Self::Abs, ..) => each!(|a: R| rustfft::num_traits::Float::abs(a)),
+            (Self::Sqrt, ..) => each!(|a: R| a.sqrt()),
+            (Self::Exp, ..) => each!(|a: R| a.exp()),
+            (Self::Ln, ..) => each!(|a: R| a.ln()),
+            (Self::Log2, ..) => each!(|a: R| a.log2()),
+            (Self::Log10, ..) => each!(|a: R| a.log10()),
+            (Self::Sin, ..) => each!(|a: R| a.sin()),
+            (Self::Cos, ..) => each!(|a: R| a.cos()),
+            (Self::Sinh, ..) => each!(|a: R| a.sinh()),
+            (Self::Cosh, ..) => each!(|a: R| a.cosh()),
+            (Self::Floor, ..) => each!(|a: R| a.floor()),
+            (Self::Pow, ..) => each!(|a: R, b: R| a.powf(b)),
+            (Self::CopySign, ..) => each!(|a: R, b: R| a.copysign(b)),
+            (Self::Min, ..) => each!(|a: R, b: R| minimum(a, b)),
+            (Self::Max, ..) => each!(|a: R, b: R| maximum(a, b)),
+            (Self::Remainder, ..) => each!(|a: R, b: R| a % b),
+            (Self::Less, ..) => each!(|a: R, b: R| i64::from(a < b)),
+            (Self::LessOrEqual, ..) => each!(|a: R, b: R| i64::from(a <= b)),
+            (Self::Equal, ..) => each!(|a: R, b: R| i64::from(a == b)),
+            _ => unreachable!("{self:?} takes no numbers"),
         }
     }
 }
@@ -180,9 +322,22 @@ macro_rules! lanes {
 use lanes;
 
 #[inline(always)]
-fn map<T: bytemuck::Pod>(output: &mut [u8], values: impl Iterator<Item = T>) {
+fn map<T: Pod>(output: &mut [u8], values: impl Iterator<Item = T>) {
     for (slot, value) in cast_slice_mut(output).iter_mut().zip(values) {
         *slot = value;
+    }
+}
+
+/// The lanes to round, and the output.
+struct Round<'a>(&'a [u8], &'a mut [u8]);
+
+impl WithConversions for Round<'_> {
+    fn run<S: Copy, R: Pod>(self, widen: impl Fn(S) -> R, narrow: impl Fn(R) -> S) {
+        let Self(parts, output) = self;
+        map(
+            output,
+            cast_slice(parts).iter().map(|&part| widen(narrow(part))),
+        );
     }
 }
 
@@ -198,6 +353,27 @@ fn magnitude<R: Float>(value: Complex<R>) -> R {
         true => square.sqrt(),
         false => value.norm(),
     }
+}
+
+#[inline]
+fn minimum<R: Float>(a: R, b: R) -> R {
+    if a < b || a.is_nan() { a } else { b }
+}
+
+#[inline]
+fn maximum<R: Float>(a: R, b: R) -> R {
+    if a > b || a.is_nan() { a } else { b }
+}
+
+#[inline]
+fn larger<R: Float>(a: Complex<R>, b: Complex<R>) -> Complex<R> {
+    let is_tie = a.re == b.re || (a.re.is_nan() && b.re.is_nan());
+    let keeps_first = if is_tie {
+        a.im < b.im
+    } else {
+        a.re > b.re || a.re.is_nan()
+    };
+    if keeps_first { a } else { b }
 }
 
 /// Smith's algorithm, which forms no squares.
@@ -225,167 +401,3 @@ fn divide<R: Float>(a: Complex<R>, b: Complex<R>) -> Complex<R> {
     let turned = Complex::new(a.re + a.im * ratio, a.im - a.re * ratio);
     turned / (b.re + b.im * ratio) * (b_scale / a_scale)
 }
-
-/// What an expression can be combined with: another, or a plain number.
-pub(crate) trait Term {
-    /// A plain number takes the precision of `other`.
-    fn beside(self, other: &Node) -> Node;
-}
-
-impl Term for Node {
-    fn beside(self, _: &Node) -> Node {
-        self
-    }
-}
-
-impl Term for &Node {
-    fn beside(self, _: &Node) -> Node {
-        self.clone()
-    }
-}
-
-impl Term for f64 {
-    fn beside(self, other: &Node) -> Node {
-        Node::literal(self, Type::number(other.element().precision(), false))
-    }
-}
-
-impl Term for usize {
-    fn beside(self, other: &Node) -> Node {
-        Node::literal(self as f64, other.element().real())
-    }
-}
-
-impl Node {
-    /// Calls `function` on operands that broadcast against each other.
-    fn call(function: Function, operands: Vec<Self>, element: Type) -> Self {
-        let shape = operands.iter().fold(PerAxis::new(), |shape, operand| {
-            broadcast_shape(&shape, operand.shape()).expect("the operands broadcast")
-        });
-        Self::new(Op::Function(function), operands, &shape, element)
-    }
-
-    /// The second operand takes this one's type. A real factor or divisor stays real, since an
-    /// imaginary part of zero would turn an infinity into NaN.
-    fn binary(&self, function: Function, other: impl Term) -> Self {
-        let (element, other) = (self.element(), other.beside(self));
-        let scales = matches!(function, Function::Multiply | Function::Divide);
-        let other = match other.element().is_complex() {
-            true if !element.is_complex() => {
-                return self.cast(element.complex()).binary(function, other);
-            }
-            false if scales => other.cast(element.real()),
-            _ => other.cast(element),
-        };
-        Self::call(function, vec![self.clone(), other], element)
-    }
-
-    /// A real function of a complex number.
-    fn measure(&self, function: Function) -> Self {
-        let operand = self.cast(self.element().complex());
-        Self::call(function, vec![operand], self.element().real())
-    }
-
-    pub(crate) fn cast(&self, element: Type) -> Self {
-        match element.computed() {
-            same if same == self.element() => self.clone(),
-            other => Self::call(Function::Cast, vec![self.clone()], other),
-        }
-    }
-
-    pub(crate) fn real(&self) -> Self {
-        self.cast(self.element().real())
-    }
-
-    pub(crate) fn conjugate(&self) -> Self {
-        match self.element().is_complex() {
-            true => Self::call(Function::Conjugate, vec![self.clone()], self.element()),
-            false => self.clone(),
-        }
-    }
-
-    pub(crate) fn with_imaginary(&self, imaginary: Self) -> Self {
-        Self::call(
-            Function::Complex,
-            vec![self.clone(), imaginary],
-            self.element().complex(),
-        )
-    }
-
-    pub(crate) fn magnitude(&self) -> Self {
-        self.measure(Function::Magnitude)
-    }
-
-    pub(crate) fn power(&self) -> Self {
-        self.measure(Function::Power)
-    }
-
-    pub(crate) fn phase(&self) -> Self {
-        self.measure(Function::Phase)
-    }
-
-    pub(crate) fn log2(&self) -> Self {
-        Self::call(Function::Log2, vec![self.clone()], self.element())
-    }
-
-    /// `exp(−2πi·self/period)`.
-    pub(crate) fn root(&self, period: usize, precision: Precision) -> Self {
-        let operands = vec![self.clone(), period.beside(self)];
-        Self::call(Function::Root, operands, Type::number(precision, true))
-    }
-
-    /// `chosen` where this condition is not zero, and `otherwise` elsewhere.
-    pub(crate) fn select(&self, chosen: Self, otherwise: impl Term) -> Self {
-        let element = chosen.element();
-        let otherwise = otherwise.beside(&chosen).cast(element);
-        Self::call(
-            Function::Select,
-            vec![self.clone(), chosen, otherwise],
-            element,
-        )
-    }
-
-    /// `self · factor`, with no multiplication if the factor is one.
-    pub(crate) fn scaled(&self, factor: f64) -> Self {
-        if factor == 1.0 {
-            self.clone()
-        } else {
-            self * factor
-        }
-    }
-}
-
-macro_rules! methods {
-    ($($name:ident: $function:ident),*) => {
-        impl Node {$(
-            pub(crate) fn $name(&self, other: impl Term) -> Self {
-                self.binary(Function::$function, other)
-            }
-        )*}
-    };
-}
-methods!(divide: Divide, min: Min, max: Max, less: Less, equals: Equal, and: And, shift_right: ShiftRight);
-
-macro_rules! operators {
-    ($($type:ty),*) => {$(
-        operators!(@ $type, Add add Add, Sub sub Subtract, Mul mul Multiply);
-
-        impl Neg for $type {
-            type Output = Node;
-
-            fn neg(self) -> Node {
-                Node::call(Function::Negate, vec![self.clone()], self.element())
-            }
-        }
-    )*};
-    (@ $type:ty, $($trait:ident $name:ident $function:ident),*) => {$(
-        impl<T: Term> $trait<T> for $type {
-            type Output = Node;
-
-            fn $name(self, other: T) -> Node {
-                self.binary(Function::$function, other)
-            }
-        }
-    )*};
-}
-operators!(Node, &Node);

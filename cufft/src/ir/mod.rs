@@ -1,26 +1,36 @@
-//! Expressions: what a job computes, with no word of passes, kernels or scratch memory.
+//! The engine's intermediate representation: what a job computes, with no word of passes, kernels or
+//! scratch memory.
 //!
-//! An [`Node`] is a node of a graph that has a shape and a type. Arithmetic broadcasts as in NumPy.
-//! Padding, shifting and framing are all a [`gather`](Node::gather) by computed indices. The planner
-//! gives each transform passes of its own, and turns what lies between them into a [`Stage`].
+//! A [`Node`] of the graph has a shape and a type. Arithmetic broadcasts as in NumPy. Padding,
+//! shifting and framing are all a [`gather`](Node::gather). The planner gives each transform passes of
+//! its own, and turns what lies between them into a [`Stage`].
 
+mod arithmetic;
+mod builder;
 mod constant;
+mod element;
+mod elementary;
 mod function;
+mod gather;
 mod stage;
 mod storage;
 mod transform;
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 pub(crate) use constant::{Constant, Key, Source};
+pub(crate) use element::{WithConversions, with_type};
 pub(crate) use function::Function;
-pub(crate) use stage::{Access, Code, Stage};
-pub(crate) use storage::{ArrayRef, Buffer, Type, with_type};
+pub(crate) use gather::{Coordinate, Follow, Gather, Linear, Move};
+pub(crate) use stage::{Access, Code, Reduction, SMALL_INDEX, Stage};
+pub(crate) use storage::{ArrayRef, Assignment, Buffer};
 pub use transform::Route;
 pub(crate) use transform::{Axis, Kind, Transform, Wave};
 
 use crate::axes::PerAxis;
 use crate::kernel::KernelCall;
+pub(crate) use crate::sample::Type;
 
 /// An array that is yet to be computed. Its clones are the same node.
 #[derive(Clone)]
@@ -30,71 +40,74 @@ struct Inner {
     op: Op,
     operands: Vec<Node>,
     shape: PerAxis<usize>,
-    /// Never a 16-bit type: those are computed in `f32`.
+    /// Always a type that is computed in.
     element: Type,
     is_pointwise: bool,
+    /// The nodes on the longest way down from this one.
+    depth: usize,
 }
 
 #[derive(Clone)]
 pub(crate) enum Op {
     Array(ArrayRef),
-    /// The same real number or index everywhere. It becomes an argument of the kernel, never source.
+    /// A value that comes from elsewhere: an input of a user's expression before it is built, or the
+    /// result of a transform in the stage that follows it.
+    Placeholder,
+    /// The same real number or index everywhere.
     Literal(f64),
     /// One of the real numbers that are given at each run.
     Scalar(usize),
     /// The index along the node's first axis.
     Index,
     Function(Function),
-    /// For each axis of the first operand, the axis of the result that it follows. Where there is
-    /// none, the next of the other operands gives the index.
-    Gather(PerAxis<Option<usize>>),
-    /// Along this axis of the first operand. A second operand gives the number of terms.
-    Sum(usize),
+    /// From the first operand. The others are its computed indices.
+    Gather(Gather),
+    /// Combines the entries of the first operand along an axis, in the node's own type. A second
+    /// operand gives their number. If the node has several entries there, each combines a share.
+    Reduce(Function, usize),
     Transform(Transform),
     /// Its operands are packed and aligned, and its result is operand number `operands.len()`.
     Kernel(Arc<KernelCall>),
+    /// Its operand, which is computed into scratch by passes of its own.
+    Stored,
 }
 
-/// An index along one axis of an array, for each element of another.
-#[derive(Clone)]
-pub(crate) enum Coordinate {
-    /// The element's own index along this axis, which must be in range or be broadcast.
-    Axis(usize),
-    /// Any index. Outside the array, a read gives zero and a write does nothing.
-    At(Node),
-}
-
-/// `target[coordinates] = value`. Without coordinates, the two have the same shape.
-#[derive(Clone)]
-pub(crate) struct Assignment {
-    pub target: ArrayRef,
-    /// No two elements of one chunk of the value may go to the same element of the target.
-    pub coordinates: Option<Vec<Coordinate>>,
-    pub value: Node,
-    /// The extents of the leading axes that are computed at a time, unless the planner chooses. Each
-    /// chunk sees what those before it have written.
-    pub chunk: Option<PerAxis<usize>>,
+impl Op {
+    /// Whether its result can't be computed one element at a time, within its reader's stage.
+    pub(crate) fn ends_stage(&self) -> bool {
+        matches!(
+            self,
+            Self::Reduce(..) | Self::Transform(_) | Self::Kernel(_) | Self::Stored
+        )
+    }
 }
 
 impl Node {
     pub(crate) fn new(op: Op, operands: Vec<Self>, shape: &[usize], element: Type) -> Self {
-        let is_pointwise = !matches!(op, Op::Sum(_) | Op::Transform(_) | Op::Kernel(_))
-            && operands.iter().all(Self::is_pointwise);
         Self(Arc::new(Inner {
+            is_pointwise: !op.ends_stage() && operands.iter().all(Self::is_pointwise),
+            depth: 1 + operands.iter().map(Self::depth).max().unwrap_or(0),
             op,
             operands,
             shape: shape.into(),
             element: element.computed(),
-            is_pointwise,
         }))
     }
 
+    pub(crate) fn placeholder(shape: &[usize], element: Type) -> Self {
+        Self::new(Op::Placeholder, Vec::new(), shape, element)
+    }
+
     pub(crate) fn literal(value: f64, element: Type) -> Self {
-        Self::new(Op::Literal(value), Vec::new(), &[], element.real()).cast(element)
+        Self::full(&[], value, element)
     }
 
     pub(crate) fn zeros(shape: &[usize], element: Type) -> Self {
-        Self::new(Op::Literal(0.0), Vec::new(), shape, element.real()).cast(element)
+        Self::full(shape, 0.0, element)
+    }
+
+    pub(crate) fn full(shape: &[usize], value: f64, element: Type) -> Self {
+        Self::new(Op::Literal(value), Vec::new(), shape, element.real()).cast(element)
     }
 
     /// Real number `index` of those that are given at each run.
@@ -119,75 +132,73 @@ impl Node {
         Self::new(Op::Kernel(call.into()), inputs, shape, element)
     }
 
-    /// An array of `shape`, whose elements come from `coordinates` of this one.
-    pub(crate) fn gather(
-        &self,
-        shape: &[usize],
-        coordinates: impl IntoIterator<Item = Coordinate>,
-    ) -> Self {
-        if self.shape().contains(&0) {
-            return Self::zeros(shape, self.element());
-        }
-        let mut operands = vec![self.clone()];
-        let followed = |coordinate| match coordinate {
-            Coordinate::Axis(axis) => Some(axis),
-            Coordinate::At(index) => {
-                operands.push(index);
-                None
-            }
-        };
-        let axes = PerAxis::from_iter(coordinates.into_iter().map(followed));
-        assert_eq!(axes.len(), self.shape().len());
-        Self::new(Op::Gather(axes), operands, shape, self.element())
-    }
-
-    /// NumPy's `take`: entry `i` along `axis` is entry `index[i]`, or zero if there is none.
-    pub(crate) fn take(&self, axis: usize, index: Self) -> Self {
-        let mut shape = PerAxis::from_slice(self.shape());
-        shape[axis] = index.shape()[0];
-        let coordinate = |other| match other == axis {
-            true => Coordinate::At(index.clone()),
-            false => Coordinate::Axis(other),
-        };
-        self.gather(&shape, (0..shape.len()).map(coordinate))
-    }
-
-    /// Crops each axis to `shape`, or pads it with zeros.
-    pub(crate) fn resize(&self, shape: &[usize]) -> Self {
-        let grows = |axis: usize| shape[axis] > self.shape()[axis];
-        let coordinate = |axis| match grows(axis) {
-            true => Coordinate::At(Self::index(shape, axis)),
-            false => Coordinate::Axis(axis),
-        };
-        match self.as_array() {
-            _ if shape == self.shape() => self.clone(),
-            Some(array) if !(0..shape.len()).any(grows) => array.cropped(shape).read(),
-            _ => self.gather(shape, (0..shape.len()).map(coordinate)),
-        }
-    }
-
     /// The sum along `axis`, which keeps one entry. With a `count`, only that many terms are added.
     pub(crate) fn sum(&self, axis: usize, count: Option<Self>) -> Self {
-        let mut shape = PerAxis::from_slice(self.shape());
-        shape[axis] = 1;
         let operands = [self.clone()].into_iter().chain(count).collect();
-        Self::new(Op::Sum(axis), operands, &shape, self.element())
+        Self::new(
+            Op::Reduce(Function::Add, axis),
+            operands,
+            &self.shape_with(axis, 1),
+            self.element(),
+        )
+    }
+
+    /// Combines the entries along `axis` into `parts` of them, in the type `element`.
+    pub(crate) fn reduce(
+        &self,
+        function: Function,
+        axis: usize,
+        parts: usize,
+        element: Type,
+    ) -> Self {
+        let shape = self.shape_with(axis, parts);
+        match self.shape().contains(&0) {
+            true => Self::zeros(&shape, element),
+            false => Self::new(
+                Op::Reduce(function, axis),
+                vec![self.clone()],
+                &shape,
+                element,
+            ),
+        }
     }
 
     pub(crate) fn transform(&self, transform: Transform) -> Self {
         let shape = transform.output_shape(self.shape());
         let element = transform.kind.output_type(self.element());
-        Self::new(
-            Op::Transform(transform),
-            vec![self.clone()],
-            &shape,
-            element,
-        )
+        match self.shape().contains(&0) {
+            true => Self::zeros(&shape, element),
+            false => Self::new(
+                Op::Transform(transform),
+                vec![self.clone()],
+                &shape,
+                element,
+            ),
+        }
+    }
+
+    pub(crate) fn stored(&self) -> Self {
+        Self::new(Op::Stored, vec![self.clone()], self.shape(), self.element())
     }
 
     /// The same node on other operands, which have the shapes and types of its own.
     pub(crate) fn with_operands(&self, operands: Vec<Self>) -> Self {
-        Self::new(self.op().clone(), operands, self.shape(), self.element())
+        match operands
+            .iter()
+            .map(Self::id)
+            .eq(self.operands().iter().map(Self::id))
+        {
+            true => self.clone(),
+            false => self.rebuilt(operands, self.shape()),
+        }
+    }
+
+    /// The same operation on other operands, from which it gives `shape`.
+    pub(crate) fn rebuilt(&self, operands: Vec<Self>, shape: &[usize]) -> Self {
+        match self.origin() {
+            Some(how) => operands[0].moved(how.clone(), shape),
+            None => Self::new(self.op().clone(), operands, shape, self.element()),
+        }
     }
 
     pub(crate) fn op(&self) -> &Op {
@@ -202,16 +213,34 @@ impl Node {
         &self.0.shape
     }
 
+    /// Its shape, with another `extent` along `axis`.
+    pub(crate) fn shape_with(&self, axis: usize, extent: usize) -> PerAxis<usize> {
+        let mut shape = self.0.shape.clone();
+        shape[axis] = extent;
+        shape
+    }
+
+    /// The number of elements.
+    pub(crate) fn count(&self) -> usize {
+        self.shape()
+            .iter()
+            .fold(1, |count, &extent| count.saturating_mul(extent))
+    }
+
     pub(crate) fn element(&self) -> Type {
         self.0.element
     }
 
-    /// Whether each element can be computed by itself, with no sum, transform or kernel.
+    pub(crate) fn depth(&self) -> usize {
+        self.0.depth
+    }
+
+    /// Whether each element can be computed by itself, with no reduction, transform or kernel.
     pub(crate) fn is_pointwise(&self) -> bool {
         self.0.is_pointwise
     }
 
-    /// The array in memory, if the expression does nothing but read it.
+    /// The array in memory, if the node does nothing but read it.
     pub(crate) fn as_array(&self) -> Option<&ArrayRef> {
         match self.op() {
             Op::Array(array) => Some(array),
@@ -223,4 +252,42 @@ impl Node {
     pub(crate) fn id(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
     }
+}
+
+/// Each node of the graph under `roots`, once, and after its operands.
+pub(crate) fn nodes<'a>(
+    roots: impl IntoIterator<Item = &'a Node>,
+) -> impl Iterator<Item = &'a Node> {
+    let mut seen = HashSet::new();
+    let mut pending = Vec::from_iter(roots.into_iter().map(|root| (root, false)));
+    pending.reverse();
+    std::iter::from_fn(move || {
+        loop {
+            let (node, has_operands) = pending.pop()?;
+            if has_operands {
+                return Some(node);
+            }
+            if seen.insert(node.id()) {
+                pending.push((node, true));
+                pending.extend(node.operands().iter().rev().map(|operand| (operand, false)));
+            }
+        }
+    })
+}
+
+/// The graph under `roots`, with each node replaced by what `change` makes of it and of its new operands.
+pub(crate) fn rewrite(
+    roots: &[Node],
+    mut change: impl FnMut(&Node, Vec<Node>) -> Node,
+) -> Vec<Node> {
+    let mut new = HashMap::<usize, Node>::new();
+    for node in nodes(roots) {
+        let operands = node
+            .operands()
+            .iter()
+            .map(|operand| new[&operand.id()].clone());
+        let changed = change(node, operands.collect());
+        new.insert(node.id(), changed);
+    }
+    roots.iter().map(|root| new[&root.id()].clone()).collect()
 }

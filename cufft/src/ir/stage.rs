@@ -1,21 +1,21 @@
-//! A stage: straight-line code that computes one element of an assignment from its indices.
+//! A stage: straight-line code that computes elements of some nodes from their indices.
 //!
 //! The same instructions become CUDA text and are interpreted on the CPU. They hold no sizes,
-//! strides or numbers, which are all arguments, so a new shape needs no new kernel.
+//! strides or numbers, which can all be arguments, so a new shape needs no new kernel.
 
-use std::collections::HashMap;
-use std::mem;
 use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::{ArrayRef, Coordinate, Function, Node, Op, Type};
+use super::{ArrayRef, Function, Type};
 use crate::axes::PerAxis;
 
 /// An instruction's operation.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Code {
     Zero,
+    /// The value that a transform hands to the stage.
+    Given,
     /// One of the stage's literals.
     Literal(usize),
     Scalar(usize),
@@ -24,8 +24,8 @@ pub(crate) enum Code {
     /// From one of the stage's inputs. The operands are its computed indices.
     Load(usize),
     Function(Function),
-    /// The sum of its operand over the stage's last axis.
-    Sum,
+    /// Combines its operand over the stage's last axis.
+    Reduce,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -39,94 +39,70 @@ pub(crate) struct Instruction {
 /// How a stage reaches into an array.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Access {
+    /// Its offset is that of the stage's first element, where the computed indices are zero.
     pub array: ArrayRef,
     /// The step for each axis of the stage.
     pub strides: PerAxis<isize>,
     /// The axes of the array whose indices are computed. Every such index is checked.
     pub computed: PerAxis<usize>,
+    /// The instructions that give those indices.
+    pub indices: SmallVec<[usize; 3]>,
 }
 
-/// The loop of a stage that has a sum.
+/// The loop of a stage that has a reduction.
 #[derive(Clone)]
-pub(crate) struct Summation {
-    /// The instructions that run for each term. They use no others, and the next is the sum.
+pub(crate) struct Reduction {
+    pub function: Function,
+    /// The instructions that run for each term. They use no others, and the next is the result.
     pub body: Range<usize>,
     /// The instruction that gives the number of terms, if that varies.
     pub count: Option<usize>,
-    /// The axis of the expression that is summed.
+    /// The axis of the node that is reduced.
     pub axis: usize,
+    /// How many results along that axis share the terms.
+    pub parts: usize,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Stage {
-    /// The extents of the value's axes, and then the most terms of a sum.
+    /// The extents of the values' axes, and then the most terms of a reduction.
     pub shape: PerAxis<usize>,
     pub instructions: Vec<Instruction>,
     pub literals: Vec<f64>,
-    pub summation: Option<Summation>,
+    pub reduction: Option<Reduction>,
     pub inputs: Vec<Access>,
-    pub output: Access,
-    /// The instructions that give the output's computed indices.
-    pub output_indices: SmallVec<[usize; 3]>,
-    /// The instruction that gives the value.
-    pub result: usize,
-}
-
-/// An index into an expression, in terms of the stage.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Position {
-    Axis(usize),
-    First,
-    /// The value of this instruction.
-    Computed(usize),
-}
-
-#[derive(Default)]
-struct Builder {
-    shape: PerAxis<usize>,
-    instructions: Vec<Instruction>,
-    /// Each with what it came from. Two that only happen to be equal stay apart, so that the code
-    /// does not depend on their values.
-    literals: Vec<((usize, usize), f64)>,
-    inputs: Vec<(usize, Access)>,
-    summation: Option<Summation>,
-    scope: Scope,
-}
-
-/// The instructions that new ones may use.
-#[derive(Default)]
-struct Scope {
-    visible: Vec<usize>,
-    values: HashMap<(usize, PerAxis<Position>), usize>,
+    /// Where the results go. There are none if a transform takes the result.
+    pub outputs: Vec<Access>,
+    /// The instructions that give the values.
+    pub results: Vec<usize>,
+    /// No index that it computes is much larger than this, or than its literals.
+    pub largest_index: usize,
 }
 
 impl Stage {
-    /// `value` is pointwise, except for at most one sum of a pointwise expression.
-    pub(crate) fn new(target: &ArrayRef, coordinates: Option<&[Coordinate]>, value: &Node) -> Self {
-        let value = value.cast(target.element);
-        let shape = value.shape();
-        let mut builder = Builder {
-            shape: shape.iter().copied().chain([1]).collect(),
-            ..Builder::default()
-        };
-        let own = PerAxis::from_iter((0..shape.len()).map(Position::Axis));
-        let result = builder.value(&value, &own);
-        let position = |coordinate: &Coordinate| match coordinate {
-            Coordinate::Axis(axis) => Position::Axis(*axis),
-            Coordinate::At(index) => Position::Computed(builder.operand(index, shape, &own)),
-        };
-        let at = coordinates.map_or(own.clone(), |all| all.iter().map(position).collect());
-        let (output, output_indices) = builder.access(target, &at);
-        Self {
-            shape: builder.shape,
-            instructions: builder.instructions,
-            literals: builder.literals.into_iter().map(|entry| entry.1).collect(),
-            summation: builder.summation,
-            inputs: builder.inputs.into_iter().map(|entry| entry.1).collect(),
-            output,
-            output_indices,
-            result,
+    /// The inputs, and then the outputs.
+    pub(crate) fn accesses(&self) -> impl Iterator<Item = &Access> {
+        self.inputs.iter().chain(&self.outputs)
+    }
+
+    pub(crate) fn access(&self, number: usize) -> &Access {
+        self.inputs
+            .get(number)
+            .unwrap_or_else(|| &self.outputs[number - self.inputs.len()])
+    }
+
+    /// For each instruction, whether one of those in `wanted` needs it.
+    pub(crate) fn needed(&self, wanted: impl IntoIterator<Item = usize>) -> Vec<bool> {
+        let mut is_needed = vec![false; self.instructions.len()];
+        wanted
+            .into_iter()
+            .for_each(|number| is_needed[number] = true);
+        for (number, instruction) in self.instructions.iter().enumerate().rev() {
+            for &operand in &instruction.operands {
+                is_needed[operand] |= is_needed[number];
+            }
         }
+        is_needed
     }
 
     /// For each instruction, a bit for each axis along which its value changes.
@@ -134,8 +110,9 @@ impl Stage {
         let mut masks: Vec<u64> = Vec::new();
         for instruction in &self.instructions {
             let own = match instruction.code {
+                Code::Given => u64::MAX,
                 Code::Index(axis) => 1 << axis,
-                Code::Sum => 1 << (self.shape.len() - 1),
+                Code::Reduce => 1 << (self.shape.len() - 1),
                 Code::Load(input) => {
                     let strides = self.inputs[input].strides.iter().rev();
                     strides.fold(0, |mask, &stride| mask << 1 | u64::from(stride != 0))
@@ -147,170 +124,60 @@ impl Stage {
         }
         masks
     }
-}
 
-impl Builder {
-    /// The instruction that gives the element of `node` at these positions.
-    fn value(&mut self, node: &Node, at: &[Position]) -> usize {
-        let key = (node.id(), PerAxis::from_slice(at));
-        if let Some(&known) = self.scope.values.get(&key) {
-            return known;
-        }
-        let element = node.element();
-        let value = match node.op() {
-            Op::Array(array) => {
-                let (mut access, indices) = self.access(array, at);
-                let axes = access.strides.iter_mut().zip(&self.shape);
-                axes.filter(|(_, extent)| **extent == 1)
-                    .for_each(|(stride, _)| *stride = 0);
-                let input = position_or_push(&mut self.inputs, (node.id(), access));
-                self.push(Code::Load(input), element, &indices)
-            }
-            Op::Literal(number) => self.literal((node.id(), 0), *number, element),
-            Op::Scalar(index) => self.push(Code::Scalar(*index), element, &[]),
-            Op::Index => match at[0] {
-                Position::Axis(axis) => self.push(Code::Index(axis), element, &[]),
-                Position::First => self.push(Code::Zero, element, &[]),
-                Position::Computed(index) => index,
-            },
-            Op::Function(function) => {
-                let operands = node.operands().iter();
-                let operands =
-                    PerAxis::from_iter(operands.map(|x| self.operand(x, node.shape(), at)));
-                self.push(Code::Function(*function), element, &operands)
-            }
-            Op::Gather(axes) => self.gather(node, axes, at),
-            Op::Sum(axis) => self.sum(node, *axis, at),
-            Op::Transform(_) | Op::Kernel(_) => unreachable!("the planner gives these a pass"),
+    /// How far an access usually moves for a step along each axis, its computed indices included.
+    pub(crate) fn usual_strides(&self, access: &Access) -> PerAxis<isize> {
+        let stride = |axis: usize| {
+            let slopes = self.slopes(axis);
+            let computed = access.computed.iter().zip(&access.indices);
+            let moves = computed
+                .map(|(&own, &index)| slopes[index] * access.array.layout.strides[own] as f64);
+            access.strides[axis].saturating_add(moves.sum::<f64>() as isize)
         };
-        self.scope.values.insert(key, value);
-        value
+        match access.computed.is_empty() {
+            true => access.strides.clone(),
+            false => (0..self.shape.len()).map(stride).collect(),
+        }
     }
 
-    /// As [`value`](Self::value), for an operand that broadcasts to `shape`.
-    fn operand(&mut self, operand: &Node, shape: &[usize], at: &[Position]) -> usize {
-        let added = shape.len() - operand.shape().len();
-        let extents = (added..).zip(operand.shape());
-        let own = extents.map(|(axis, &extent)| broadcast(at[axis], extent, shape[axis]));
-        self.value(operand, &PerAxis::from_iter(own))
-    }
-
-    fn gather(&mut self, node: &Node, axes: &[Option<usize>], at: &[Position]) -> usize {
-        let (source, shape) = (&node.operands()[0], node.shape());
-        let mut indices = node.operands()[1..].iter();
-        let mut from = PerAxis::new();
-        for (axis, &extent) in axes.iter().zip(source.shape()) {
-            from.push(match *axis {
-                Some(axis) => broadcast(at[axis], extent, shape[axis]),
-                None => {
-                    let index = indices.next().expect("each computed index is an operand");
-                    Position::Computed(self.operand(index, shape, at))
-                }
+    /// How much each index usually grows for a step along `axis`. Of two branches it takes the steeper.
+    fn slopes(&self, axis: usize) -> Vec<f64> {
+        let mut slopes: Vec<f64> = Vec::new();
+        for Instruction { code, operands, .. } in &self.instructions {
+            let slope = |position: usize| slopes[operands[position]];
+            let literal = |position: usize| match self.instructions[operands[position]].code {
+                Code::Literal(literal) => self.literals[literal],
+                _ => 1.0,
+            };
+            let steeper = |a: f64, b: f64| if a.abs() >= b.abs() { a } else { b };
+            slopes.push(match code {
+                Code::Index(own) => f64::from(*own == axis),
+                Code::Function(Function::Add) => slope(0) + slope(1),
+                Code::Function(Function::Subtract) => slope(0) - slope(1),
+                Code::Function(Function::Negate) => -slope(0),
+                Code::Function(Function::Multiply) => slope(0) * literal(1) + slope(1) * literal(0),
+                Code::Function(Function::Divide) => (slope(0) / literal(1)).trunc(),
+                Code::Function(Function::ShiftRight) => slope(0),
+                Code::Function(Function::Min | Function::Max) => steeper(slope(0), slope(1)),
+                Code::Function(Function::Select) => steeper(slope(2), slope(1)),
+                _ => 0.0,
             });
         }
-        let mut value = self.value(source, &from);
-        // A load checks its own indices.
-        for axis in (0..axes.len()).filter(|_| source.as_array().is_none()) {
-            if let (None, Position::Computed(index)) = (axes[axis], from[axis]) {
-                let extent =
-                    self.literal((node.id(), axis), source.shape()[axis] as f64, Type::Index);
-                let inside = self.push(
-                    Code::Function(Function::Inside),
-                    Type::Index,
-                    &[index, extent],
-                );
-                let zero = self.push(Code::Zero, node.element(), &[]);
-                value = self.push(
-                    Code::Function(Function::Select),
-                    node.element(),
-                    &[inside, value, zero],
-                );
+        slopes
+    }
+
+    /// Whether its index arithmetic fits 32 bits, with room to spare.
+    pub(crate) fn has_small_indices(&self) -> bool {
+        let is_small = |instruction: &Instruction| match (instruction.code, instruction.element) {
+            (Code::Literal(literal), Type::Index) => {
+                self.literals[literal].abs() < SMALL_INDEX as f64
             }
-        }
-        value
-    }
-
-    fn sum(&mut self, node: &Node, axis: usize, at: &[Position]) -> usize {
-        assert!(self.summation.is_none());
-        let (term, last) = (&node.operands()[0], self.shape.len() - 1);
-        let count = node.operands().get(1);
-        let count = count.map(|count| self.operand(count, node.shape(), at));
-        self.shape[last] = term.shape()[axis];
-        let mut term_at = PerAxis::from_slice(at);
-        term_at[axis] = Position::Axis(last);
-        let outer = mem::take(&mut self.scope);
-        let start = self.instructions.len();
-        let term = self.value(term, &term_at);
-        self.scope = outer;
-        let body = start..self.instructions.len();
-        self.summation = Some(Summation { body, count, axis });
-        self.push(Code::Sum, node.element(), &[term])
-    }
-
-    /// Also gives the instructions of the computed indices.
-    fn access(&self, array: &ArrayRef, at: &[Position]) -> (Access, SmallVec<[usize; 3]>) {
-        let mut strides = PerAxis::from_elem(0, self.shape.len());
-        let mut computed = PerAxis::new();
-        let mut indices = SmallVec::new();
-        for (axis, &position) in at.iter().enumerate() {
-            match position {
-                Position::Axis(own) => strides[own] += array.layout.strides[axis],
-                Position::First => {}
-                Position::Computed(index) => {
-                    computed.push(axis);
-                    indices.push(index);
-                }
-            }
-        }
-        let array = array.clone();
-        (
-            Access {
-                array,
-                strides,
-                computed,
-            },
-            indices,
-        )
-    }
-
-    fn literal(&mut self, origin: (usize, usize), number: f64, element: Type) -> usize {
-        let literal = position_or_push(&mut self.literals, (origin, number));
-        self.push(Code::Literal(literal), element, &[])
-    }
-
-    /// Adds an instruction, unless the same one is in scope.
-    fn push(&mut self, code: Code, element: Type, operands: &[usize]) -> usize {
-        let operands = operands.into();
-        let instruction = Instruction {
-            code,
-            element,
-            operands,
+            (Code::Index(axis), _) => self.shape[axis] < SMALL_INDEX,
+            _ => true,
         };
-        let mut visible = self.scope.visible.iter().copied();
-        visible
-            .find(|&known| self.instructions[known] == instruction)
-            .unwrap_or_else(|| {
-                self.scope.visible.push(self.instructions.len());
-                self.instructions.push(instruction);
-                self.instructions.len() - 1
-            })
+        self.largest_index < SMALL_INDEX && self.instructions.iter().all(is_small)
     }
 }
 
-/// The position along an axis of `extent`, which broadcasts to one of `wider`.
-fn broadcast(position: Position, extent: usize, wider: usize) -> Position {
-    if extent == 1 && wider != 1 {
-        Position::First
-    } else {
-        position
-    }
-}
-
-fn position_or_push<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
-    list.iter()
-        .position(|known| *known == item)
-        .unwrap_or_else(|| {
-            list.push(item);
-            list.len() - 1
-        })
-}
+/// Sums of two indices below this fit 32 bits.
+pub(crate) const SMALL_INDEX: usize = 1 << 30;

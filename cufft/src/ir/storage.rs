@@ -1,100 +1,10 @@
-//! Where an expression's arrays are kept, and the types of their elements.
+//! Where a job's arrays are kept, and what it writes to them.
 
-use std::fmt;
 use std::sync::Arc;
 
-use super::{Assignment, Constant, Node, Op};
+use super::{Constant, Move, Node, Op, Type};
 use crate::array::ArrayLayout;
-use crate::kernel::block;
-use crate::number::{ElementType, Precision};
-
-/// The type of an expression's elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Type {
-    /// A signed integer, of 64 bits in memory. A condition is one or zero.
-    Index,
-    Number(ElementType),
-}
-
-impl Type {
-    pub(crate) fn bytes(self) -> usize {
-        match self {
-            Self::Index => size_of::<i64>(),
-            Self::Number(number) => number.bytes(),
-        }
-    }
-
-    pub(crate) fn is_complex(self) -> bool {
-        matches!(self, Self::Number(number) if number.complex)
-    }
-
-    /// The precision that arithmetic on it is done in.
-    pub(crate) fn precision(self) -> block::Precision {
-        match self {
-            Self::Index => block::Precision::Double,
-            Self::Number(number) => block::Precision::of(number.precision),
-        }
-    }
-
-    /// The type that it is computed in.
-    pub(crate) fn computed(self) -> Self {
-        match self {
-            Self::Index => self,
-            Self::Number(_) => Self::number(self.precision(), self.is_complex()),
-        }
-    }
-
-    pub(crate) fn number(precision: block::Precision, complex: bool) -> Self {
-        let precision = match precision {
-            block::Precision::Single => Precision::F32,
-            block::Precision::Double => Precision::F64,
-        };
-        Self::Number(ElementType { precision, complex })
-    }
-
-    /// The type of each part.
-    pub(crate) fn real(self) -> Self {
-        match self {
-            Self::Index => self,
-            Self::Number(number) => Self::Number(ElementType {
-                complex: false,
-                ..number
-            }),
-        }
-    }
-
-    /// The complex type that it is computed in.
-    pub(crate) fn complex(self) -> Self {
-        Self::number(self.precision(), true)
-    }
-}
-
-impl fmt::Display for Type {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Index => f.write_str("i64"),
-            Self::Number(number) => number.fmt(f),
-        }
-    }
-}
-
-/// Evaluates `$body` with `$name` standing for the Rust type that numbers of `$type` are computed in.
-macro_rules! with_type {
-    ($type:expr, $name:ident => $body:expr) => {{
-        use $crate::kernel::block::Precision::{Double, Single};
-        match ($type.precision(), $type.is_complex()) {
-            (Single, false) => with_type!(@ f32, $name => $body),
-            (Double, false) => with_type!(@ f64, $name => $body),
-            (Single, true) => with_type!(@ $crate::Complex32, $name => $body),
-            (Double, true) => with_type!(@ $crate::Complex64, $name => $body),
-        }
-    }};
-    (@ $rust:ty, $name:ident => $body:expr) => {{
-        type $name = $rust;
-        $body
-    }};
-}
-pub(crate) use with_type;
+use crate::axes::PerAxis;
 
 /// Memory that a job uses.
 #[derive(Clone)]
@@ -148,12 +58,7 @@ impl ArrayRef {
     }
 
     pub(crate) fn assign(&self, value: Node) -> Assignment {
-        Assignment {
-            target: self.clone(),
-            coordinates: None,
-            value,
-            chunk: None,
-        }
+        Assignment::new(self.read(), value)
     }
 
     /// The first entries along each axis.
@@ -191,5 +96,49 @@ impl ArrayRef {
             array.element = self.element.real();
         }
         array
+    }
+}
+
+/// `place = value`, for two nodes of the same shape.
+#[derive(Clone)]
+pub(crate) struct Assignment {
+    /// An array, or gathers of one. Where a gather falls outside, nothing is written. No two elements
+    /// of one chunk may be the same element of the array.
+    pub place: Node,
+    pub value: Node,
+    /// The extents of the leading axes that are computed at a time, unless the planner chooses. Each
+    /// chunk sees what those before it have written.
+    pub chunk: Option<PerAxis<usize>>,
+}
+
+impl Assignment {
+    pub(crate) fn new(place: Node, value: Node) -> Self {
+        Self {
+            place,
+            value,
+            chunk: None,
+        }
+    }
+
+    /// The array that it writes. A place with no elements has none.
+    pub(crate) fn target(&self) -> &ArrayRef {
+        let mut place = &self.place;
+        while let Op::Gather(_) = place.op() {
+            place = &place.operands()[0];
+        }
+        place.as_array().expect("a place is made of an array")
+    }
+
+    pub(crate) fn with_value(&self, value: Node) -> Self {
+        Self {
+            value,
+            ..self.clone()
+        }
+    }
+
+    /// The same assignment, with both sides moved to `shape`.
+    pub(crate) fn moved(&self, how: &Move, shape: &[usize]) -> Self {
+        let [place, value] = [&self.place, &self.value].map(|node| node.moved(how.clone(), shape));
+        Self::new(place, value)
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The kernel declares its parameters as `PARAMETERS`, and that list is generated from the arguments.
 //! So they always agree in order and type, and a name or a pointer type that the kernel doesn't
-//! expect is an error when it is compiled.
+//! expect is an error when it is compiled. `ARGUMENTS` passes them all on to a function.
 
 use std::borrow::Cow;
 use std::ffi::CStr;
@@ -14,6 +14,9 @@ use crate::runtime::Grid;
 /// The device code that comes before every kernel.
 pub(crate) const PRELUDE: &str = include_str!("device/numbers.cuh");
 
+/// The device code that the text of a stage needs.
+pub(crate) const FUNCTIONS: &str = include_str!("device/functions.cuh");
+
 /// All that it takes to compile a kernel and to launch it, except the addresses of its operands.
 #[derive(Debug)]
 pub(crate) struct KernelCall {
@@ -22,8 +25,22 @@ pub(crate) struct KernelCall {
     pub entry: &'static CStr,
     pub source: String,
     pub grid: Grid,
-    /// Each has its name in the kernel.
-    pub arguments: Vec<(Cow<'static, str>, Value)>,
+    pub arguments: Arguments,
+}
+
+/// The arguments of a kernel, each with its name there.
+#[derive(Debug, Default)]
+pub(crate) struct Arguments(pub Vec<(Cow<'static, str>, Value)>);
+
+impl Arguments {
+    /// Adds an argument, unless one has that name already, and gives the name.
+    pub(crate) fn add(&mut self, name: impl Into<Cow<'static, str>>, value: Value) -> String {
+        let name = name.into();
+        if self.0.iter().all(|(known, _)| *known != name) {
+            self.0.push((name.clone(), value));
+        }
+        name.into()
+    }
 }
 
 /// The integer types of device code.
@@ -112,9 +129,19 @@ impl KernelCall {
             };
             type_name + " " + name
         };
-        let parameters = Vec::from_iter(self.arguments.iter().map(&mut declare)).join(", ");
+        let parameters = Vec::from_iter(self.arguments.0.iter().map(&mut declare)).join(", ");
         source.extend(structs);
-        writeln!(source, "#define PARAMETERS {parameters}").expect("a string takes any text");
+        let names = self
+            .arguments
+            .0
+            .iter()
+            .map(|(name, _)| name.trim_start_matches("__restrict__ "));
+        let names = Vec::from_iter(names).join(", ");
+        writeln!(
+            source,
+            "#define PARAMETERS {parameters}\n#define ARGUMENTS {names}"
+        )
+        .expect("a string takes any text");
         source + &self.source
     }
 }

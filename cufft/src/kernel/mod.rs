@@ -1,10 +1,9 @@
-//! Our own kernels: their recipes, their source and their compiled code.
+//! Our own kernels: their recipes and their source.
 //!
 //! Every fast job is the one transform in [`block`] between a load stage and a store stage. That
 //! module's documentation shows how to write a stage.
 
 pub(crate) mod block;
-pub(crate) mod cache;
 mod call;
 #[cfg(all(test, unix))]
 pub(crate) mod host;
@@ -13,5 +12,5 @@ pub(crate) mod tuning;
 
 #[cfg(test)]
 pub(crate) use call::PRELUDE;
-pub(crate) use call::{Integer, KernelCall, Value};
+pub(crate) use call::{Arguments, FUNCTIONS, Integer, KernelCall, Value};
 pub(crate) use resources::resources;

@@ -7,7 +7,7 @@ use cufft_sys::driver::{CUdevice_attribute as Attribute, CUresult};
 
 use super::block::Resources;
 use crate::backend::{Context, lock};
-use crate::runtime::{Grid, Kernel};
+use crate::runtime::{Grid, Module};
 use crate::{Device, Result};
 
 /// The largest cluster that a kernel may have without opting in to more.
@@ -51,7 +51,7 @@ fn query_max_cluster(device: &Device, resources: &Resources) -> Result<usize> {
         shared_bytes: resources.shared_per_block,
     };
     // SAFETY: the image is terminated PTX.
-    match unsafe { Kernel::load(device, EMPTY, c"empty", grid.shared_bytes) } {
+    match unsafe { Module::load(device, EMPTY, c"empty", grid.shared_bytes) } {
         Err(error) if NO_JIT.iter().any(|status| error.code() == Some(status.0)) => Ok(1),
         kernel => Ok(kernel?.max_cluster(grid)?.clamp(1, PORTABLE_CLUSTER)),
     }

@@ -199,7 +199,7 @@ impl<'a, T> RawMut<'a, T> {
     }
 
     /// The same guard, which still orders the use as a write.
-    #[cfg(feature = "fft")]
+    #[cfg(feature = "kernel")]
     #[inline]
     pub(crate) fn into_raw(self) -> Raw<'a, T> {
         self.raw

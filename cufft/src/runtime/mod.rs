@@ -1,4 +1,4 @@
-//! Devices, streams, memory and graphs.
+//! Devices, streams, memory, graphs, and kernels of your own.
 //!
 //! Work is enqueued on a [`Stream`] and runs later. Buffers remember the streams that used them,
 //! so moving one to another stream, or dropping it with work in flight, needs no care.
@@ -42,9 +42,9 @@ mod device;
 mod event;
 mod graph;
 mod interleaved;
+#[cfg(feature = "kernel")]
+pub(crate) mod kernel;
 mod memory;
-#[cfg(feature = "fft")]
-mod module;
 mod nvrtc;
 mod pinned;
 mod pitched;
@@ -56,9 +56,11 @@ pub use device::Device;
 pub use event::Event;
 pub use graph::Graph;
 pub use interleaved::Interleaved;
-pub use memory::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Memory, PinnedBuffer, holder};
 #[cfg(feature = "fft")]
-pub(crate) use module::{Argument, Grid, Kernel};
+pub(crate) use kernel::{Argument, Grid, Module};
+#[cfg(feature = "kernel")]
+pub use kernel::{Dimensions, Kernel, Launch};
+pub use memory::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Memory, PinnedBuffer, holder};
 pub(crate) use nvrtc::Compiler;
 pub use pinned::{HostView, HostViewMut};
 pub use pitched::PitchedBuffer;

@@ -33,7 +33,7 @@ impl Compiler {
     }
 
     /// The CUDA release, such as `(13, 0)`.
-    #[cfg(feature = "fft")]
+    #[cfg(feature = "kernel")]
     pub(crate) fn version(self) -> Result<(i32, i32)> {
         let (mut major, mut minor) = (0, 0);
         // SAFETY: both places are valid.
@@ -118,12 +118,12 @@ macro_rules! product {
 impl Program {
     product!(
         /// Machine code, after `-arch=sm_XY`.
-        #[cfg(feature = "fft")]
+        #[cfg(feature = "kernel")]
         cubin, nvrtcGetCUBINSize, nvrtcGetCUBIN
     );
     product!(
         /// Terminated text, after `-arch=compute_XY`.
-        #[cfg(feature = "fft")]
+        #[cfg(feature = "kernel")]
         ptx, nvrtcGetPTXSize, nvrtcGetPTX
     );
     product!(

@@ -1,6 +1,7 @@
 //! The description of a convolution or a correlation, with its filter.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::Mode;
@@ -11,7 +12,7 @@ use crate::error::check_len;
 use crate::exec::{Description, Job, Lower, Target, calls, check_output_shape};
 use crate::ir::{ArrayRef, Node, Route, Source, Type};
 use crate::runtime::zeroed_vec;
-use crate::{DeviceBuffer, DeviceRead, Error, Float, Result, Scalar, Stream};
+use crate::{DeviceBuffer, DeviceRead, Error, Float, Result, Sample, Scalar, Stream};
 
 /// A convolution or correlation with a fixed filter, along one to three axes.
 ///
@@ -37,14 +38,15 @@ use crate::{DeviceBuffer, DeviceRead, Error, Float, Result, Scalar, Stream};
 #[derive(Clone)]
 #[must_use]
 #[doc(alias = "fftconvolve", alias = "oaconvolve", alias = "fir")]
-pub struct Convolution<T> {
-    /// A failure to copy them is reported when the job is built.
+pub struct Convolution<T, I = T> {
+    /// A failure to copy them, or an input type that doesn't suit them, is reported when the job is built.
     taps: Result<Taps<T>>,
     shape: Vec<usize>,
     axes: Option<Vec<isize>>,
     pub(super) mode: Mode,
     correlates: bool,
     pub(super) route: Option<Route>,
+    input: PhantomData<fn(I)>,
 }
 
 #[derive(Clone)]
@@ -108,9 +110,52 @@ impl<T: Scalar<Real: Float>> Convolution<T> {
             mode: Mode::Full,
             correlates: false,
             route: None,
+            input: PhantomData,
         }
     }
 
+    /// Takes signals of a narrower type, such as `i16` for a filter of `f32`. They are converted as
+    /// they are read, and the results stay `T`.
+    ///
+    /// ```
+    /// # let stream = cufft::Device::best()?.stream()?;
+    /// let halve = cufft::signal::Convolution::new(&[0.5_f32]).input_type::<i16>();
+    /// let result = halve.apply(&stream, &stream.upload(&[-300_i16, 7])?)?;
+    /// assert!((stream.download(&result)?[0] + 150.0).abs() < 1e-3);
+    /// # Ok::<(), cufft::Error>(())
+    /// ```
+    pub fn input_type<I: Sample>(self) -> Convolution<T, I> {
+        let Self {
+            mut taps,
+            shape,
+            axes,
+            mode,
+            correlates,
+            route,
+            ..
+        } = self;
+        if I::STORED.computed() != T::STORED {
+            let problem = format!(
+                "{} is computed in {}, but the filter is {}",
+                I::STORED,
+                I::STORED.computed(),
+                T::STORED
+            );
+            taps = Err(Error::invalid("input type", problem));
+        }
+        Convolution {
+            taps,
+            shape,
+            axes,
+            mode,
+            correlates,
+            route,
+            input: PhantomData,
+        }
+    }
+}
+
+impl<T: Scalar<Real: Float>, I> Convolution<T, I> {
     /// Reads the taps as a row-major array of this shape.
     pub fn filter_shape(mut self, shape: impl AsRef<[usize]>) -> Self {
         self.shape = shape.as_ref().to_vec();
@@ -172,7 +217,7 @@ impl<T: Scalar<Real: Float>> Convolution<T> {
         let array = Node::constant(
             "taps",
             taps.clone(),
-            Type::Number(T::TYPE),
+            T::STORED,
             &pairing.filter_shape,
             upload,
         );
@@ -180,9 +225,9 @@ impl<T: Scalar<Real: Float>> Convolution<T> {
     }
 }
 
-calls!(impl[T: Scalar<Real: Float>,] Convolution<T>, fn[] T => T, where[]);
+calls!(impl[T: Scalar<Real: Float>, I: Sample,] Convolution<T, I>, fn[] I => T, where[]);
 
-impl<T: Scalar<Real: Float>> Description for Convolution<T> {
+impl<T: Scalar<Real: Float>, I: Sample> Description for Convolution<T, I> {
     fn result_shape(&self, shape: &[usize], _: Type) -> Result<PerAxis<usize>> {
         Ok(self.pairing(shape)?.output_shape)
     }
@@ -192,7 +237,7 @@ impl<T: Scalar<Real: Float>> Description for Convolution<T> {
     }
 }
 
-impl<T: Scalar<Real: Float>> Lower for Convolution<T> {
+impl<T: Scalar<Real: Float>, I: Sample> Lower for Convolution<T, I> {
     fn lower(&self, arrays: &[ArrayRef], target: &Target) -> Result<Job> {
         let (input, output) = (&arrays[0], &arrays[1]);
         let pairing = self.pairing(input.shape())?;
@@ -200,17 +245,17 @@ impl<T: Scalar<Real: Float>> Lower for Convolution<T> {
         if output.layout.count() == 0 {
             return Ok(Job::default());
         }
-        let method = Method::new(&pairing, input.element, self.route, false, target)?;
+        let method = Method::new(&pairing, T::STORED, self.route, false, target)?;
         let spectra = self.spectra(&pairing, &method)?;
-        Ok(Job {
-            assignments: vec![method.convolve(&pairing, input, None, &spectra, output)?],
-            route: Some(method.route()),
-        })
+        Ok(Job::in_order(
+            vec![method.convolve(&pairing, input, None, &spectra, output)?],
+            Some(method.route()),
+        ))
     }
 }
 
 /// Taps from the host are compared bit for bit. Those on a device are equal only to their clones.
-impl<T: Scalar> PartialEq for Convolution<T> {
+impl<T: Scalar, I> PartialEq for Convolution<T, I> {
     fn eq(&self, other: &Self) -> bool {
         let has_same_taps = matches!((&self.taps, &other.taps), (Ok(a), Ok(b)) if a == b);
         has_same_taps
@@ -219,7 +264,7 @@ impl<T: Scalar> PartialEq for Convolution<T> {
     }
 }
 
-impl<T> fmt::Debug for Convolution<T> {
+impl<T, I> fmt::Debug for Convolution<T, I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Convolution")
             .field("filter_shape", &self.shape)

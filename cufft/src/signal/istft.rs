@@ -59,7 +59,7 @@ impl<T: Scalar<Real: Float>> Istft<T> {
         self.stft.check()?;
         let (length, hop, pad) = (self.stft.length, self.stft.hop, self.stft.pad());
         let (batch, [count, actual]) = split_shape(shape, "frames, bins")?;
-        let sample = Type::Number(T::TYPE);
+        let sample = T::STORED;
         let expected = Kind::forward(sample).output_len(length);
         if actual != expected {
             let problem =
@@ -207,21 +207,14 @@ fn overlap_add(
         .min(frames.steady_hops());
     let part = sum * weight(&position - left_out * hop + frames.length);
     let at = frames.coordinates([Coordinate::At(position - frames.pad)]);
-    let whole = Assignment {
-        coordinates: Some(at.clone()),
-        ..output.assign(part.clone())
-    };
+    let place = output.read().gather(part.shape(), at);
     if groups == 1 {
-        return whole.into();
+        return Assignment::new(place, part).into();
     }
     let added = Assignment {
-        value: output.read().gather(part.shape(), at) + part,
         chunk: Some(PerAxis::from_elem(1, rank + 1)),
-        ..whole
+        ..Assignment::new(place.clone(), place + part)
     };
     let cleared = output.assign(Node::zeros(output.shape(), frames.sample));
-    Job {
-        assignments: vec![cleared, added],
-        route: None,
-    }
+    Job::in_order(vec![cleared, added], None)
 }

@@ -7,10 +7,12 @@
 //! | Short-time Fourier transform, and its inverse | [`Stft`], [`Istft`] | `torch.stft`, `torch.istft` |
 //! | Magnitude, power, decibel and mel spectrograms | [`Spectrogram`] | librosa |
 //! | Power spectral density | [`Welch`] | `scipy.signal.welch` |
+//! | Analytic signal | [`Hilbert`] | `scipy.signal.hilbert` |
+//! | Chirp z-transform and zoom FFT | [`Czt`] | `scipy.signal.czt`, `zoom_fft` |
 //!
 //! A description has no shape and no device. Its `apply` runs it once on any view, and its `build`
-//! gives a [`PreparedSignal`] to run often. Samples are `f32`, `f64` or their complex types, in
-//! arrays whose leading axes are a batch.
+//! gives a [`PreparedSignal`] to run often. Samples are [floating-point numbers or
+//! integers](crate::Sample), real or complex, in arrays whose leading axes are a batch. Results are `f32` or `f64`.
 //!
 //! ```
 //! use cufft::Device;
@@ -26,9 +28,11 @@
 //! ```
 
 mod convolution;
+mod czt;
 mod envelope;
 mod frames;
 mod fused;
+mod hilbert;
 mod istft;
 mod limits;
 mod mel;
@@ -42,6 +46,8 @@ mod welch;
 mod window;
 
 pub use convolution::Convolution;
+pub use czt::{Czt, czt, zoom_fft};
+pub use hilbert::{Hilbert, hilbert};
 pub use istft::Istft;
 pub use mel::{MelBank, MelScale};
 pub use pairing::Mode;

@@ -54,7 +54,8 @@ impl Method {
         Ok(Self {
             segments,
             filter,
-            forced_route,
+            // Our kernels would be compiled for each size of chunk.
+            forced_route: forced_route.or(streams.then_some(Route::General)),
         })
     }
 
@@ -182,10 +183,13 @@ impl Method {
         }
         let spectra = (0..rank).fold(spectra.clone(), |spectra, _| spectra.with_axis(batch_rank));
         let kept = shape_of(&output, |axis| axis.step);
-        Ok(Assignment {
-            coordinates: Some(coordinates(&kept, &|position, _| position)),
-            ..output.assign(self.filtered(&segments, &spectra).resize(&kept))
-        })
+        let place = output
+            .read()
+            .gather(&kept, coordinates(&kept, &|position, _| position));
+        Ok(Assignment::new(
+            place,
+            self.filtered(&segments, &spectra).resize(&kept),
+        ))
     }
 
     /// The cyclic convolution along the last axes of `segments`.

@@ -7,7 +7,7 @@ use super::{MelBank, Stft, fused};
 use crate::axes::PerAxis;
 use crate::exec::{Description, Job, Lower, Target, calls, check_output_shape};
 use crate::ir::{ArrayRef, Assignment, Node, Type};
-use crate::{Error, Float, Result, Scalar};
+use crate::{Error, FloatOf, Result, Sample};
 
 /// Within this many decibels of zero, a floor is an ordinary `f32`.
 const MAX_FLOOR: f64 = 370.0;
@@ -131,7 +131,7 @@ impl Spectrogram {
         let spectra = self.stft.spectra(frames, signals);
         let mut value = match self.measure {
             Measure::Magnitude => spectra.magnitude(),
-            Measure::Power => spectra.power(),
+            Measure::Power => spectra.squared_magnitude(),
         };
         let mut output = output.clone();
         if let Some(bank) = self.bank {
@@ -145,7 +145,7 @@ impl Spectrogram {
     }
 }
 
-calls!(impl[] Spectrogram, fn[T: Scalar<Real: Float>] T => T::Real, where[]);
+calls!(impl[] Spectrogram, fn[T: Sample] T => FloatOf<T>, where[]);
 
 impl Description for Spectrogram {
     fn result_shape(&self, shape: &[usize], sample: Type) -> Result<PerAxis<usize>> {
@@ -163,7 +163,7 @@ impl Lower for Spectrogram {
         let (input, output) = (&arrays[0], &arrays[1]);
         check_output_shape(arrays, &self.result_shape(input.shape(), input.element)?)?;
         let (frames, signals) = (self.frames(input.shape(), input.element)?, input.read());
-        let fused = |gpu: &_| fused::spectra(gpu, &self.stft, Some(self), &frames, &signals);
+        let fused = |gpu: &_| fused::spectra(gpu, &self.stft, Some(self), &frames, input);
         let general = || Ok(self.general(&frames, &signals, output).into());
         fused::choose(target, self.stft.route, output, fused, general)
     }

@@ -7,7 +7,7 @@ use crate::axes::PerAxis;
 use crate::exec::{Description, Job, Lower, Target, calls, check_output_shape};
 use crate::ir::{ArrayRef, Node, Route, Type};
 use crate::runtime::zeroed_vec;
-use crate::{Complex, Error, Float, Result, Scalar};
+use crate::{Complex, Error, FloatOf, Result, Sample};
 
 /// What a centred frame finds beyond the ends of the signal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -181,7 +181,7 @@ impl Stft {
         };
         Ok(Frames {
             batch: batch.into(),
-            sample,
+            sample: sample.computed(),
             len,
             count: 1 + last_start / self.hop,
             // A single frame has no use for its hop, which may be huge.
@@ -198,7 +198,7 @@ impl Stft {
     }
 }
 
-calls!(impl[] Stft, fn[T: Scalar<Real: Float>] T => Complex<T::Real>, where[]);
+calls!(impl[] Stft, fn[T: Sample] T => Complex<FloatOf<T>>, where[]);
 
 impl Description for Stft {
     fn result_shape(&self, shape: &[usize], sample: Type) -> Result<PerAxis<usize>> {
@@ -216,7 +216,7 @@ impl Lower for Stft {
         let (input, output) = (&arrays[0], &arrays[1]);
         check_output_shape(arrays, &self.result_shape(input.shape(), input.element)?)?;
         let (frames, signals) = (self.frames(input.shape(), input.element)?, input.read());
-        let fused = |gpu: &_| fused::spectra(gpu, self, None, &frames, &signals);
+        let fused = |gpu: &_| fused::spectra(gpu, self, None, &frames, input);
         let general = || Ok(output.assign(self.spectra(&frames, &signals)).into());
         fused::choose(target, self.route, output, fused, general)
     }

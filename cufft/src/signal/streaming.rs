@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::marker::PhantomData;
 
 use super::limits::split_shape;
 use super::overlap_save::Method;
@@ -14,7 +15,7 @@ use crate::exec::{
     Binding, Job, Parameter, PassList, Program, Specialization, Target, Workspace, plan,
 };
 use crate::ir::{ArrayRef, Assignment, Coordinate, Node, Route, Type};
-use crate::{DeviceBuffer, DeviceRead, DeviceWrite, Error, Float, Result, Scalar, Stream};
+use crate::{DeviceBuffer, DeviceRead, DeviceWrite, Error, Float, Result, Sample, Scalar, Stream};
 
 /// One segment of each signal gives at least this many results in all.
 const FEWEST_RESULTS: usize = 256;
@@ -43,7 +44,7 @@ const KEPT_SIZES: usize = 16;
 /// assert_eq!(results, [1.0, 3.0, 5.0]);
 /// # Ok::<(), cufft::Error>(())
 /// ```
-pub struct StreamingFilter<T: Scalar<Real: Float>> {
+pub struct StreamingFilter<T: Scalar<Real: Float>, I = T> {
     stream: Stream,
     recipe: Recipe,
     /// For the latest sizes of chunk. They all take the same kernels, plans and memory.
@@ -51,7 +52,8 @@ pub struct StreamingFilter<T: Scalar<Real: Float>> {
     flush: Program,
     workspace: Workspace,
     /// The last samples before the next chunk, for each row of the output.
-    history: DeviceBuffer<T>,
+    history: DeviceBuffer<I>,
+    output: PhantomData<fn() -> T>,
 }
 
 /// What it takes to plan for a chunk of any size.
@@ -60,6 +62,7 @@ struct Recipe {
     method: Method,
     spectra: Node,
     target: Target,
+    /// The type of the chunks and of the history.
     sample: Type,
     /// One more sample than is needed, so that every row has some.
     history: ArrayLayout,
@@ -83,10 +86,11 @@ impl Recipe {
     /// The parameters of a job on the history, the output and a chunk, all of them aligned.
     fn parameters(&self, len: usize, out: usize) -> Result<Vec<Parameter>> {
         let (chunk, output) = self.layouts(len, out)?;
-        let arrays = [(&self.history, true), (&output, true), (&chunk, false)];
-        Ok(arrays
-            .map(|(layout, is_writable)| Parameter::new(self.sample, layout, is_writable))
-            .into())
+        Ok(vec![
+            Parameter::new(self.sample, &self.history, true),
+            Parameter::new(self.sample.computed(), &output, true),
+            Parameter::new(self.sample, &chunk, false),
+        ])
     }
 
     /// Filters a chunk and keeps its end, or with no chunk among the `parameters`, flushes.
@@ -125,15 +129,15 @@ impl Recipe {
             0 => Node::zeros(shape, self.sample),
             _ => shifted(&history, 0) + shifted(&chunk, taps),
         };
-        let job = Job {
-            assignments: vec![filtering, history.assign(next_history)],
-            route: Some(method.route()),
-        };
+        let job = Job::in_order(
+            vec![filtering, history.assign(next_history)],
+            Some(method.route()),
+        );
         plan(job, parameters, &self.target)
     }
 }
 
-impl<T: Scalar<Real: Float>> Convolution<T> {
+impl<T: Scalar<Real: Float>, I: Sample> Convolution<T, I> {
     /// Prepares a filter for chunks of shape `[..., samples]`. The number of samples in `shape` is
     /// only the usual one, for which the segments are sized.
     ///
@@ -142,7 +146,7 @@ impl<T: Scalar<Real: Float>> Convolution<T> {
         &self,
         stream: &Stream,
         shape: impl AsRef<[usize]>,
-    ) -> Result<StreamingFilter<T>> {
+    ) -> Result<StreamingFilter<T, I>> {
         let shape = shape.as_ref();
         let (batch, [usual]) = split_shape(shape, "samples")?;
         let mut pairing = self.pairing(shape)?;
@@ -157,10 +161,10 @@ impl<T: Scalar<Real: Float>> Convolution<T> {
         pairing.resize(0, usual, usual);
         refuse_during_capture("preparing a job")?;
         let (sample, target) = (
-            Type::Number(T::TYPE),
+            I::STORED,
             Target::new(stream.device(), Specialization::Exact)?,
         );
-        let method = Method::new(&pairing, sample, self.route, true, &target)?;
+        let method = Method::new(&pairing, T::STORED, self.route, true, &target)?;
         let mut history = pairing.output_shape.clone();
         history[batch.len()] = taps;
         let mut recipe = Recipe {
@@ -196,16 +200,17 @@ impl<T: Scalar<Real: Float>> Convolution<T> {
             programs: [process].into(),
             flush,
             workspace,
+            output: PhantomData,
         })
     }
 }
 
-impl<T: Scalar<Real: Float>> StreamingFilter<T> {
+impl<T: Scalar<Real: Float>, I: Sample> StreamingFilter<T, I> {
     /// Enqueues the filtering of the next chunk. It holds the same number of samples for each
     /// signal, one signal after another, and `output` takes that many for each of its rows.
     pub fn process(
         &mut self,
-        chunk: &(impl DeviceRead<T> + ?Sized),
+        chunk: &(impl DeviceRead<I> + ?Sized),
         output: &mut (impl DeviceWrite<T> + ?Sized),
     ) -> Result<()> {
         let (stream, recipe) = (&self.stream, &self.recipe);
@@ -285,7 +290,7 @@ impl<T: Scalar<Real: Float>> StreamingFilter<T> {
     }
 }
 
-impl<T: Scalar<Real: Float>> fmt::Debug for StreamingFilter<T> {
+impl<T: Scalar<Real: Float>, I: Sample> fmt::Debug for StreamingFilter<T, I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("StreamingFilter")
             .field("route", &self.route())

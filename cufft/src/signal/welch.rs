@@ -7,7 +7,7 @@ use crate::axes::PerAxis;
 use crate::exec::{Description, Job, Lower, Target, calls, check_output_shape};
 use crate::ir::{ArrayRef, Buffer, Node, Route, Type};
 use crate::kernel::block::Precision;
-use crate::{Error, Float, Result, Scalar};
+use crate::{Error, FloatOf, Result, Sample};
 
 const DEFAULT_SEGMENT: usize = 256;
 
@@ -157,7 +157,7 @@ impl Welch {
         let hop = span.saturating_sub(overlap).max(1);
         Ok(Frames {
             batch: batch.into(),
-            sample,
+            sample: sample.computed(),
             len,
             count: 1 + (len - span) / hop,
             hop,
@@ -198,12 +198,10 @@ impl Welch {
             Type::number(Precision::Double, sample.is_complex()),
         );
         let samples = frames.cast(wide);
-        let mut residue = &samples - samples.sum(axis, None).divide(span);
+        let mut residue = &samples - samples.sum(axis, None) / span;
         if self.detrend == Detrend::Linear && span > 1.0 {
             let time = Node::index(frames.shape(), axis).cast(wide.real()) - (span - 1.0) / 2.0;
-            let slope = (&samples * &time)
-                .sum(axis, None)
-                .divide(span * (span * span - 1.0) / 12.0);
+            let slope = (&samples * &time).sum(axis, None) / (span * (span * span - 1.0) / 12.0);
             residue = residue - slope * time;
         }
         residue.cast(sample)
@@ -213,23 +211,26 @@ impl Welch {
     fn general(&self, frames: &Frames, signals: &Node, scale: f64, output: &ArrayRef) -> Job {
         let windowed = self.detrended(frames.cut(signals)) * self.window_table(frames);
         let wide = Type::number(Precision::Double, false);
-        let powers = frames.transform(&windowed, self.route).power().cast(wide);
+        let powers = frames
+            .transform(&windowed, self.route)
+            .squared_magnitude()
+            .cast(wide);
         let sums = ArrayRef::packed(Buffer::Scratch(0), wide, output.shape());
         // A one-sided spectrum takes the power of the bins that it leaves out.
         let bin = Node::index(&[frames.bins()], 0);
         let is_doubled = bin.min(1).and(bin.less(frames.length - frames.bins() + 1));
         let mean = is_doubled.select(sums.read() * (2.0 * scale), sums.read() * scale);
-        Job {
-            assignments: vec![
+        Job::in_order(
+            vec![
                 sums.assign(powers.sum(frames.batch.len(), None)),
                 output.assign(mean),
             ],
-            route: None,
-        }
+            None,
+        )
     }
 }
 
-calls!(impl[] Welch, fn[T: Scalar<Real: Float>] T => T::Real, where[]);
+calls!(impl[] Welch, fn[T: Sample] T => FloatOf<T>, where[]);
 
 impl Description for Welch {
     fn result_shape(&self, shape: &[usize], sample: Type) -> Result<PerAxis<usize>> {
@@ -257,7 +258,7 @@ impl Lower for Welch {
             frames.span == self.full_segment() || target.is_exact() || self.route.is_some();
         let fused = |gpu: &_| {
             let window = may_fuse.then(|| self.window_table(&frames))?;
-            fused::welch(gpu, &frames, signals.clone(), window, self.detrend, scale)
+            fused::welch(gpu, &frames, input, window, self.detrend, scale)
         };
         let general = || Ok(self.general(&frames, &signals, scale, output));
         fused::choose(target, self.route, output, fused, general)

@@ -26,6 +26,7 @@ impl Layout {
         let spectrum_reals = 2 * (points / 2 + 1);
         let (input_reals, output_reals) = match problem.job {
             Job::Complex | Job::Convolution => (2 * points, 2 * points),
+            Job::RealConvolution => (points, points),
             Job::RealForward => (points, spectrum_reals),
             Job::RealInverse => (spectrum_reals, points),
         };

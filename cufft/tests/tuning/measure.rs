@@ -16,11 +16,12 @@ use super::kernel::{Layout, TimedKernel};
 use super::problems::{choices, problems};
 use super::record::{Record, Subject};
 use crate::backend::lock;
+use crate::kernel::PRELUDE;
 use crate::kernel::block::search::Choice;
 use crate::kernel::block::{Adjacent, Job, Precision, Problem, Resources};
-use crate::kernel::{PRELUDE, cache};
 use crate::plan::Real;
 use crate::runtime::Argument;
+use crate::runtime::kernel::cache;
 use crate::{Complex, Device, DeviceBuffer, DeviceRead, DeviceWrite, Direction, Element};
 use crate::{Plan, Stream};
 
@@ -139,7 +140,7 @@ impl<W: Write> Bench<W> {
         let grid = fft.grid(layout.rows);
         let code = cache::Code {
             source: [PRELUDE, fft.source(), &stages].concat(),
-            entry: c"test",
+            entry: c"test".into(),
             shared_bytes: grid.shared_bytes,
         };
         let kernel = cache::load(stream.device(), vec![code])?.remove(0);
@@ -153,7 +154,14 @@ impl<W: Write> Bench<W> {
             let [first, second, third] = addresses.each_ref().map(Argument::new);
             // SAFETY: these are the parameters in `stages.cu`, the guards are for `stream`, and the
             // layout's rows fit both arrays.
-            unsafe { kernel.launch(stream, grid, &[first, second, third, Argument::new(&rows)]) }
+            unsafe {
+                kernel.launch(
+                    stream,
+                    crate::runtime::Dimensions::new(grid.blocks, grid.threads),
+                    grid.shared_bytes,
+                    &[first, second, third, Argument::new(&rows)],
+                )
+            }
         })
     }
 

@@ -10,7 +10,7 @@ mod model;
 mod prepared;
 mod random;
 mod refusals;
-mod scipy;
+pub mod scipy;
 mod strides;
 
 pub fn register(suite: &mut cufft_tests::Suite) {

@@ -34,7 +34,7 @@ fn trigonometric_f64(stream: &Stream) -> Outcome {
 }
 
 /// A real input drops the imaginary parts.
-fn samples(shape: &[usize]) -> Vec<Complex64> {
+pub fn samples(shape: &[usize]) -> Vec<Complex64> {
     let sample = |i: usize| {
         Complex64::new(
             ((7 * i * i + 3 * i + 5) % 17) as f64 - 8.0,

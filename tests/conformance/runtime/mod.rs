@@ -4,6 +4,7 @@
 mod cudarc;
 mod foreign;
 mod graphs;
+mod kernels;
 mod memory;
 mod ordering;
 
@@ -12,6 +13,7 @@ pub fn register(suite: &mut cufft_tests::Suite) {
     cudarc::register(suite);
     foreign::register(suite);
     graphs::register(suite);
+    kernels::register(suite);
     memory::register(suite);
     ordering::register(suite);
 }

@@ -4,6 +4,7 @@
 
 mod cpu;
 mod elementwise;
+mod expressions;
 mod foreign;
 mod signals;
 mod transforms;
@@ -39,6 +40,7 @@ parts! {
     transforms: true,
     views: true,
     elementwise: true,
+    expressions: true,
     signals: true,
     foreign: true,
     cpu: false,

@@ -32,6 +32,7 @@ use self::store::{Entry, Evicted, Store};
 use super::workspace::Needs;
 use super::{Binding, Lower, Program, Specialization, Workspace, plan};
 use crate::backend::{lock, refuse_during_capture};
+use crate::runtime::kernel::cache as kernels;
 use crate::{Device, Error, Result, Stream, kernel};
 
 /// How much the cache may hold, over all devices.
@@ -65,7 +66,7 @@ pub struct Status {
     pub hits: u64,
     /// The calls that did not. Most of them compile nothing.
     pub misses: u64,
-    /// The kernels that this process has compiled, for cached jobs and built ones. Those that came
+    /// The kernels that this process has compiled, for any job or `Kernel`. Those that came
     /// from the cache on disk don't count, and nor do those that cuFFT compiles for itself.
     pub compiles: u64,
     /// The limits in force.
@@ -82,7 +83,7 @@ static STORE: LazyLock<Mutex<Store>> = LazyLock::new(|| {
 /// What the cache holds now.
 pub fn status() -> Status {
     Status {
-        compiles: kernel::cache::compiles(),
+        compiles: kernels::compiles(),
         ..lock(&STORE).status
     }
 }
@@ -104,7 +105,8 @@ pub fn clear() -> Result<()> {
         true
     };
     update(|store, evicted| store.remove(note, evicted));
-    kernel::cache::clear();
+    kernels::clear();
+    kernel::block::clear();
     devices.iter().try_for_each(Device::trim)
 }
 
@@ -115,7 +117,7 @@ fn update(change: impl FnOnce(&mut Store, &mut Evicted)) {
     change(&mut store, &mut evicted);
     store.shrink(&mut evicted);
     if !evicted.is_empty() {
-        let _eviction = kernel::cache::begin_eviction();
+        let _eviction = kernels::begin_eviction();
         drop(store);
         drop(evicted);
     }

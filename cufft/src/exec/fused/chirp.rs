@@ -12,11 +12,22 @@ use num_complex::Complex64;
 use rustfft::FftPlanner;
 
 use super::Request;
+use super::pass::{Leg, problem};
 use crate::ir::{Kind, Node, Type, Wave};
 use crate::kernel::block::{Adjacent, BlockFft, Job, Problem, unit_root};
+use crate::layout::rough_part;
 
 /// Shorter convolutions would only add kernels.
 const SHORTEST: usize = 64;
+
+/// Whether a pass should be such a convolution. An even real length has a kernel of its own, for speed.
+pub(super) fn is_wanted(request: &Request<'_>, leg: &Leg<'_>) -> bool {
+    let n = leg.axes[0].length;
+    request.avoids_compiles()
+        && !leg.filters
+        && !(leg.kind.is_real() && n.is_multiple_of(2))
+        && problem(leg, request.precision, n, 1).is_some_and(|own| rough_part(own.length, 7) > 1)
+}
 
 /// The convolution for a transform of length `n`, if it fits one block.
 pub(super) fn block_fft(

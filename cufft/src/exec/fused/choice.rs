@@ -6,7 +6,8 @@
 
 use super::pass::MAX_POINTS;
 use super::{Kernel, Plan, Request};
-use crate::ir::{Axis, Kind, Wave};
+use crate::exec::plan::Planner;
+use crate::ir::{Assignment, Axis, Kind, Transform, Wave};
 use crate::kernel::block::Precision;
 use crate::kernel::tuning::{
     CUFFT_CALL_BYTES, CUFFT_JOINED_AXIS_SAVING, CUFFT_ONE_KERNEL_POINTS, LONG_COLUMN_BYTES,
@@ -14,20 +15,43 @@ use crate::kernel::tuning::{
     UNCERTAIN_ELEMENTS, cufft_complex_time, cufft_real_time,
 };
 
-/// The plan for `request`, if it is predicted to be faster than the general route.
-pub(in crate::exec) fn choose(request: &Request<'_>) -> Option<Plan> {
-    match request.output.count() < SMALL_JOB_ELEMENTS {
-        true if has_odd_real_rows(request) || is_quick_dct(request) => Plan::new(request),
-        true => None,
-        false => plan_faster_than(general_time(request)?, request),
-    }
+/// Whether the fused route might take `transform`.
+pub(in crate::exec) fn takes(transform: &Transform) -> bool {
+    transform.axes.iter().all(|axis| axis.length <= MAX_POINTS)
 }
 
-/// For input that runs across the output: the plan of a transform in place, if a transposing copy
-/// into the output and then that are predicted to be faster than the general route.
-pub(in crate::exec) fn choose_after_copy(request: &Request<'_>) -> Option<Plan> {
-    let Request { input, output, .. } = request;
-    if output.count() < SMALL_JOB_ELEMENTS {
+/// The plan for `request`, if it is forced or is predicted to be faster than the general route.
+pub(in crate::exec) fn choose(planner: &mut Planner<'_>, request: &Request<'_>) -> Option<Plan> {
+    if request.is_forced() {
+        return Plan::new(planner, request);
+    }
+    if request.size() >= SMALL_JOB_ELEMENTS {
+        let time = general_time(request);
+        return plan_faster_than(planner, time, request)
+            .or_else(|| after_copy(planner, time, request));
+    }
+    // A small job is bound by its launches.
+    let has_stages =
+        request.has_load_stage() || request.filter.is_some() || request.plain_output().is_none();
+    let gains = has_odd_real_rows(request)
+        || is_quick_dct(request)
+        || (request.is_exact && has_stages && is_quick(request));
+    gains.then(|| Plan::new(planner, request))?
+}
+
+/// For input that runs across the output: a transposing copy into the output, and a transform in place,
+/// if those take less than the general route's `time`.
+fn after_copy(planner: &mut Planner<'_>, time: f64, request: &Request<'_>) -> Option<Plan> {
+    let Request {
+        source,
+        input,
+        output,
+        ..
+    } = request;
+    let place = request.plain_output()?;
+    if (place.element(), place.shape()) != (source.element(), source.shape())
+        || input.order() == output.order()
+    {
         return None;
     }
     let gathering = match &request.transform.axes[..] {
@@ -35,21 +59,22 @@ pub(in crate::exec) fn choose_after_copy(request: &Request<'_>) -> Option<Plan> 
         _ => 0.0,
     };
     let in_place = Request {
+        source: place.clone(),
         input: output.clone(),
         ..request.clone()
     };
-    plan_faster_than(
-        general_time(request)? + gathering - TRANSPOSE_TIME,
-        &in_place,
-    )
+    Some(Plan {
+        copy: Some(Assignment::new(place.clone(), source.clone())),
+        ..plan_faster_than(planner, time + gathering - TRANSPOSE_TIME, &in_place)?
+    })
 }
 
-fn plan_faster_than(time: f64, request: &Request<'_>) -> Option<Plan> {
-    let limit = time - UNCERTAIN_ELEMENTS / request.output.count() as f64;
+fn plan_faster_than(planner: &mut Planner<'_>, time: f64, request: &Request<'_>) -> Option<Plan> {
+    let limit = time - UNCERTAIN_ELEMENTS / request.size() as f64;
     if limit <= 1.0 {
         return None;
     }
-    Plan::new(request).filter(|plan| {
+    Plan::new(planner, request).filter(|plan| {
         let mut passes = plan.kernels.iter().flat_map(Kernel::passes);
         plan.time() < limit && passes.all(|pass| pass.is_coalesced())
     })
@@ -66,37 +91,52 @@ fn has_odd_real_rows(request: &Request<'_>) -> bool {
         && request.output.shape.iter().enumerate().any(is_batch)
 }
 
-/// Whether it is a DCT or DST that gains. A few long columns keep too few blocks busy.
+/// Whether it is a DCT or DST that gains.
 fn is_quick_dct(request: &Request<'_>) -> bool {
-    let is_quick = |axis: &Axis| {
+    request.transform.kind.is_trigonometric()
+        && request.size() >= SMALLEST_FUSED_DCT_ELEMENTS
+        && is_quick(request)
+}
+
+/// Whether our kernels are quick on a small array. A few long columns keep too few blocks busy.
+fn is_quick(request: &Request<'_>) -> bool {
+    request.transform.axes.iter().all(|axis| {
         let layouts = [&request.input, &request.output];
         axis.length <= SHORT_COLUMN / 2
             || layouts
                 .iter()
                 .all(|layout| layout.strides[axis.index].unsigned_abs() == 1)
-    };
-    request.transform.kind.is_trigonometric()
-        && request.output.count() >= SMALLEST_FUSED_DCT_ELEMENTS
-        && request.transform.axes.iter().all(is_quick)
+    })
 }
 
-/// `None` if an axis is too long for any fused kernel.
-fn general_time(request: &Request<'_>) -> Option<f64> {
-    if request
-        .transform
-        .axes
-        .iter()
-        .any(|axis| axis.length > MAX_POINTS)
-    {
-        return None;
-    }
-    let (axes, last) = (&request.transform.axes, request.transform.last_axis());
+/// The time of cuFFT and of the passes around it.
+fn general_time(request: &Request<'_>) -> f64 {
+    let Request {
+        transform, input, ..
+    } = request;
+    let is_padded = |axis: &Axis| input.shape[axis.index] < axis.length;
+    let before = request.has_load_stage()
+        || transform.axes.iter().any(is_padded)
+        || has_padded_real_rows(request);
+    let copies = usize::from(before)
+        + usize::from(request.filter.is_some())
+        + usize::from(request.plain_output().is_none());
+    // An inverse real transform needs a copy that it can overwrite. Any copy can also scale.
+    let needs_copy = transform.kind == Kind::RealInverse || transform.scale != 1.0;
+    let times = request
+        .transforms()
+        .map(|transform| transform_time(request, transform));
+    times.sum::<f64>() + copies.max(needs_copy.into()) as f64
+}
+
+fn transform_time(request: &Request<'_>, transform: &Transform) -> f64 {
+    let (axes, last) = (&transform.axes, transform.last_axis());
     let complex_time = |n| cufft_complex_time(n, request.precision, request.resources);
     let real_time = |n| cufft_real_time(n, request.precision, request.resources);
     let mut time = 0.0;
     for axis in axes.iter().filter(|axis| axis.length > 1) {
         let (n, is_last) = (axis.length, axis.index == last.index);
-        time += match request.transform.kind {
+        time += match transform.kind {
             Kind::Trigonometric {
                 wave, variant: 1, ..
             } => 2.0 + 2.0 * complex_time(if wave == Wave::Sine { n + 1 } else { n - 1 }),
@@ -114,7 +154,7 @@ fn general_time(request: &Request<'_>) -> Option<f64> {
             .saturating_mul(axis.length)
             <= CUFFT_ONE_KERNEL_POINTS
     };
-    if !request.transform.kind.is_trigonometric() {
+    if !transform.kind.is_trigonometric() {
         let joined = axes
             .iter()
             .filter(|axis| axis.length > 1)
@@ -122,15 +162,7 @@ fn general_time(request: &Request<'_>) -> Option<f64> {
             .count();
         time -= CUFFT_JOINED_AXIS_SAVING * joined.saturating_sub(1) as f64;
     }
-
-    let is_padded = |axis: &Axis| request.input.shape[axis.index] < axis.length;
-    let needs_copy = request.transform.kind == Kind::RealInverse
-        || (matches!(request.transform.kind, Kind::Forward | Kind::Inverse)
-            && !request.has_complex_input)
-        || request.transform.scale != 1.0
-        || axes.iter().any(is_padded)
-        || has_padded_real_rows(request);
-    Some(time + f64::from(u8::from(needs_copy)))
+    time
 }
 
 /// Whether cuFFT would read past the last row of the input, and so is given a copy.

@@ -1,8 +1,9 @@
-// The kernel of two paired passes: those in the namespaces `lead` and `follow`, on the same planes.
+// The kernel of passes that are paired through the L2 cache. `run_pass` has them, and `blocks_of` tells
+// how many blocks each takes for a group.
 //
-// Each round of blocks takes one group of planes through the first pass, and the group LAG before
-// it through the second. `counters` starts as zeros: [0] hands out tickets, and [1 + g] counts the
-// blocks that have finished the first pass of group g.
+// Each round of blocks takes one group of planes through the first pass, the group LAG before it through
+// the second, and so on. `counters` starts as zeros: [0] hands out tickets, and [1 + g] counts the
+// blocks that have finished with group g.
 
 // Publishes the block's writes. A barrier comes first.
 DEVICE void count_finished(unsigned* counter) {
@@ -23,33 +24,38 @@ DEVICE unsigned finished(const unsigned* counter) {
 #endif
 }
 
-extern "C" __global__ void __launch_bounds__(lead::THREADS, lead::RESIDENT_BLOCKS)
-    paired_passes(PARAMETERS) {
+// What the block with a ticket does.
+struct Turn {
+  int pass = 0, group;
+  // Its number among the blocks of its pass and group, and the blocks of the passes before.
+  unsigned block, earlier_blocks = 0;
+
+  DEVICE Turn(unsigned ticket) : block(ticket % ROUND) {
+#pragma unroll
+    for (int earlier = 0; earlier < PASSES - 1; earlier++) {
+      if (pass == earlier && block >= blocks_of(earlier)) pass++, block -= blocks_of(earlier), earlier_blocks += blocks_of(earlier);
+    }
+    group = int(ticket / ROUND) - pass * LAG;
+  }
+};
+
+extern "C" __global__ void __launch_bounds__(pass0::THREADS, pass0::RESIDENT_BLOCKS) paired_passes(PARAMETERS) {
   unsigned* const counters = reinterpret_cast<unsigned*>(counter_pairs);
-  constexpr unsigned LEADERS = (GROUP * LEAD_ROWS + lead::ROWS - 1) / lead::ROWS;
-  constexpr unsigned ROUND = LEADERS + (GROUP * FOLLOW_ROWS + follow::ROWS - 1) / follow::ROWS;
+  const int groups = (planes + GROUP - 1) / GROUP;
   // CUDA may start blocks in any order. With tickets, a block waits only for blocks that have started.
-  unsigned& shared_ticket = *reinterpret_cast<unsigned*>(&lead::Tile(nullptr, 1)[TICKET_SLOT]);
+  unsigned& shared_ticket = *reinterpret_cast<unsigned*>(&pass0::Tile(nullptr, 1)[TICKET_SLOT]);
   if (threadIdx.x == 0) {
-    const unsigned ticket = shared_ticket = atomicAdd(counters, 1);
-    const int group = ticket / ROUND - LAG;
-    if (ticket % ROUND >= LEADERS && group >= 0) {
-      while (finished(counters + 1 + group) < LEADERS) {}
+    const Turn turn(shared_ticket = atomicAdd(counters, 1));
+    if (turn.pass > 0 && turn.group >= 0 && turn.group < groups) {
+      while (finished(counters + 1 + turn.group) < turn.earlier_blocks) {}
     }
   }
   __syncthreads();
-  const long long round = shared_ticket / ROUND, turn = shared_ticket % ROUND;
-
-  if (turn < LEADERS) {
-    if (round * GROUP >= planes) return;
-    const long long first = round * GROUP * LEAD_ROWS + turn * lead::ROWS;
-    const long long end = min((round + 1) * GROUP, planes) * LEAD_ROWS;
-    if (first < end) lead::transform_rows(lead_tables, lead_factors, input, middle, numbers, first, end, scale);
-    __syncthreads();
-    if (threadIdx.x == 0) count_finished(counters + 1 + round);
-  } else if (round >= LAG) {
-    const long long first = (round - LAG) * GROUP * FOLLOW_ROWS + (turn - LEADERS) * follow::ROWS;
-    const long long end = min((round - LAG + 1) * GROUP, planes) * FOLLOW_ROWS;
-    if (first < end) follow::transform_rows(follow_tables, follow_factors, middle, output, numbers, first, end, 1);
-  }
+  const Turn turn(shared_ticket);
+  if (turn.group < 0 || turn.group >= groups) return;
+  const long long first_plane = (long long)turn.group * GROUP;
+  run_pass(ARGUMENTS, turn.pass, turn.block, first_plane, min(first_plane + GROUP, planes));
+  if (turn.pass == PASSES - 1) return;
+  __syncthreads();
+  if (threadIdx.x == 0) count_finished(counters + 1 + turn.group);
 }

@@ -1,13 +1,15 @@
-//! Two passes in one kernel, paired through the L2 cache. The second follows a few planes behind the
-//! first and finds them in the cache, so the pair reads and writes device memory once.
+//! Passes in one kernel, paired through the L2 cache. Each follows a few planes behind the one before
+//! and finds them in the cache, so together they read and write device memory once.
 //!
-//! A plane is an entry of the axes outside both transformed ones.
+//! A plane is an entry of the axes outside all the transformed ones.
 
 use super::pass::FftPass;
-use super::source::Placement;
+use super::source::{Placement, Signature};
+use crate::exec::pass::Operand;
+use crate::exec::plan::Planner;
 use crate::kernel::block::{Adjacent, Block, Resources};
 use crate::kernel::tuning::{CACHED_PASS_PERCENT, PAIR_CACHE_DIVISOR, PAIR_GROUP_BYTES};
-use crate::kernel::{Integer, KernelCall, Value};
+use crate::kernel::{FUNCTIONS, Integer, KernelCall, Value};
 use crate::runtime::Grid;
 
 /// The most groups, each of which has a counter.
@@ -17,31 +19,42 @@ const RESIDENT_BLOCKS: usize = 2;
 
 #[derive(Clone)]
 pub(in crate::exec) struct Paired {
-    pub(super) passes: [FftPass; 2],
+    pub(super) passes: Vec<FftPass>,
     planes: usize,
     /// The planes that are handed over together.
     group: usize,
-    /// How many groups the second pass is behind.
+    /// How many groups each pass is behind the one before.
     lag: usize,
     /// Whether the planes in flight leave no room in the cache for their input.
     is_tight: bool,
 }
 
 impl Paired {
+    pub(super) const MAX_PASSES: usize = 3;
+
     /// Returns `None` unless the whole array overflows the cache, and the planes in flight don't.
-    pub(super) fn new([lead, follow]: [&FftPass; 2], resources: &Resources) -> Option<Self> {
-        let planes = lead.planes.min(follow.planes);
-        let bytes = lead.rows().checked_mul(lead.row_bytes())?;
+    pub(super) fn new(passes: &[FftPass], resources: &Resources) -> Option<Self> {
+        let planes = passes.iter().map(|pass| pass.planes).min()?;
+        let sizes = passes[..passes.len() - 1]
+            .iter()
+            .map(|pass| pass.rows().saturating_mul(pass.row_bytes()));
+        let bytes = sizes.max()?;
         let plane_bytes = bytes / planes;
         let group = (PAIR_GROUP_BYTES / plane_bytes).max(1);
         let tile_bytes = resources.shared_per_multiprocessor * 3 / 10;
-        // Half of the resident blocks lead. By the time a follower starts, its leaders should be done.
-        let leading = tile_bytes * resources.multiprocessors * RESIDENT_BLOCKS / 2;
+        // The passes share the resident blocks. By the time a block starts, those that it follows should be done.
+        let leading = tile_bytes * resources.multiprocessors * RESIDENT_BLOCKS / passes.len();
         let lag = (leading / (group * plane_bytes)).max(1);
+        let in_flight = (passes.len() - 1) * lag * group;
         let is_suited = bytes > resources.cache_bytes / 2
-            && planes > 2 * lag * group
+            && planes > 2 * in_flight
             && planes.div_ceil(group) <= MAX_GROUPS
-            && lag * group * plane_bytes <= resources.cache_bytes / PAIR_CACHE_DIVISOR;
+            && in_flight * plane_bytes <= resources.cache_bytes / PAIR_CACHE_DIVISOR
+            && passes.iter().all(|pass| {
+                pass.reduction.is_none()
+                    && !pass.clobbers(&passes[0])
+                    && !passes[passes.len() - 1].clobbers(pass)
+            });
         if !is_suited {
             return None;
         }
@@ -50,7 +63,7 @@ impl Paired {
             let most = tile_bytes / pass.row_bytes();
             let rows = match pass.fft.problem().adjacent {
                 Adjacent::Points => 1 << most.checked_ilog2()?,
-                Adjacent::Rows => 1 << most.min(pass.batch[0].extent).checked_ilog2()?,
+                Adjacent::Rows => 1 << most.min(pass.columns.extent).checked_ilog2()?,
             };
             let block = Block {
                 rows,
@@ -61,11 +74,14 @@ impl Paired {
         };
         let with_threads = |threads| {
             Some(Self {
-                passes: [reshape(lead, threads)?, reshape(follow, threads)?],
+                passes: passes
+                    .iter()
+                    .map(|pass| reshape(pass, threads))
+                    .collect::<Option<_>>()?,
                 planes,
                 group,
                 lag,
-                is_tight: (lag + 1) * group * plane_bytes > resources.cache_bytes / 4,
+                is_tight: (in_flight + group) * plane_bytes > resources.cache_bytes / 4,
             })
         };
         let options = [256, 512].into_iter().filter_map(with_threads);
@@ -74,7 +90,7 @@ impl Paired {
 
     /// The predicted time, over that of copying the array once.
     pub(super) fn time(&self) -> f64 {
-        let times = self.passes.iter().map(|pass| pass.fft.relative_time());
+        let times = self.passes.iter().map(FftPass::time);
         times.sum::<f64>() * CACHED_PASS_PERCENT as f64 / 100.0
     }
 
@@ -83,62 +99,70 @@ impl Paired {
         1 + self.planes.div_ceil(self.group)
     }
 
-    pub(super) fn call(&self) -> KernelCall {
-        let [lead, follow] = &self.passes;
-        let [lead_rows, follow_rows] = [lead, follow].map(|pass| pass.rows() / self.planes);
-        let (lead_source, numbers) = lead.source(Placement {
-            stays_cached: true,
-            evicts_input: self.is_tight,
-            restart: lead_rows * self.group,
-        });
-        let (follow_source, _) = follow.source(Placement {
-            restart: follow_rows * self.group,
-            ..Placement::default()
-        });
-        let lead_grid = lead.fft.grid(lead_rows * self.group);
-        let follow_grid = follow.fft.grid(follow_rows * self.group);
-        // The ticket lies after either tile.
-        let ticket = lead_grid
-            .shared_bytes
-            .max(follow_grid.shared_bytes)
-            .next_multiple_of(16);
-        let source = format!(
-            "namespace lead {{\n{lead_source}}}\nnamespace follow {{\n{follow_source}}}
-constexpr long long GROUP = {}, LEAD_ROWS = {lead_rows}, FOLLOW_ROWS = {follow_rows};
-constexpr int CLUSTER = 1, LAG = {}, TICKET_SLOT = {};\n{}",
+    pub(super) fn call(&self, planner: &Planner<'_>) -> (KernelCall, Vec<Operand>) {
+        let mut signature = Signature::default();
+        let (mut source, mut branches, mut blocks) =
+            (String::from(FUNCTIONS), String::new(), String::new());
+        let mut grid = Grid {
+            blocks: 0,
+            threads: 0,
+            shared_bytes: 0,
+        };
+        for (number, pass) in self.passes.iter().enumerate() {
+            let rows = pass.rows() / self.planes;
+            let placement = Placement {
+                stays_cached: number + 1 < self.passes.len(),
+                evicts_input: self.is_tight,
+                restart: rows * self.group,
+                follows: number > 0,
+            };
+            let own = pass.fft.grid(rows * self.group);
+            source += &format!(
+                "namespace pass{number} {{\n{}}}\n",
+                pass.source(planner, &mut signature, placement)
+            );
+            blocks += &format!("pass == {number} ? {} : ", own.blocks);
+            branches += &format!(
+                "  if (const long long first = first_plane * {rows} + block * pass{number}::ROWS; pass == {number} && first < end_plane * {rows}) {{
+    return pass{number}::transform_rows(ARGUMENTS, first, end_plane * {rows});\n  }}\n"
+            );
+            grid = Grid {
+                blocks: grid.blocks + own.blocks,
+                threads: own.threads,
+                shared_bytes: grid.shared_bytes.max(own.shared_bytes),
+            };
+        }
+        // The ticket lies after every tile.
+        let ticket = grid.shared_bytes.next_multiple_of(16);
+        source += &format!(
+            "constexpr int CLUSTER = 1, PASSES = {}, GROUP = {}, LAG = {}, TICKET_SLOT = {};
+constexpr unsigned ROUND = {};
+DEVICE unsigned blocks_of(int pass) {{ return {blocks}0; }}
+DEVICE void run_pass(PARAMETERS, int pass, long long block, long long first_plane, long long end_plane) {{\n{branches}}}\n{}",
+            self.passes.len(),
             self.group,
             self.lag,
-            ticket / lead.precision().complex_bytes(),
+            ticket / self.passes[0].precision().complex_bytes(),
+            grid.blocks,
             include_str!("paired.cu"),
         );
-        let follow_tables = 3 + lead.tables().len();
-        let counters = follow_tables + follow.tables().len();
-        KernelCall {
-            label: format!("{} and {}, paired through L2", lead.label(), follow.label()).into(),
+        grid.blocks *= self.planes.div_ceil(self.group) + (self.passes.len() - 1) * self.lag;
+        grid.shared_bytes = ticket + size_of::<u32>();
+        signature
+            .arguments
+            .add("planes", Value::Integer(Integer::I64, self.planes as i64));
+        signature
+            .arguments
+            .add("counter_pairs", Value::Operand(signature.operands.len()));
+        let (arguments, operands) = signature.finish();
+        let labels = Vec::from_iter(self.passes.iter().map(FftPass::label));
+        let call = KernelCall {
+            label: format!("{}, paired through L2", labels.join(", then ")).into(),
             entry: c"paired_passes",
             source,
-            grid: Grid {
-                blocks: (self.planes.div_ceil(self.group) + self.lag)
-                    * (lead_grid.blocks + follow_grid.blocks),
-                threads: lead_grid.threads,
-                shared_bytes: ticket + size_of::<u32>(),
-            },
-            arguments: vec![
-                ("lead_tables".into(), Value::Operand(3)),
-                ("lead_factors".into(), Value::Operand(follow_tables - 1)),
-                ("follow_tables".into(), Value::Operand(follow_tables)),
-                ("follow_factors".into(), Value::Operand(counters - 1)),
-                ("input".into(), Value::Operand(0)),
-                ("middle".into(), Value::Operand(1)),
-                ("output".into(), Value::Operand(2)),
-                ("counter_pairs".into(), Value::Operand(counters)),
-                (
-                    "planes".into(),
-                    Value::Integer(Integer::I64, self.planes as i64),
-                ),
-                ("scale".into(), Value::Real(lead.precision(), lead.scale)),
-                ("numbers".into(), numbers),
-            ],
-        }
+            grid,
+            arguments,
+        };
+        (call, operands)
     }
 }

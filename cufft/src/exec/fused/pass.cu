@@ -1,40 +1,77 @@
-// One pass over an array: each row is loaded, padded or cropped, transformed, scaled and stored.
-// `In` and `Out` describe the two arrays, and the constants before them the transform.
+// One pass over an array: each row is loaded, padded, transformed, cropped and stored. The constants
+// before this describe the transform, and `transform_rows` after it has the stages.
 
 // The rows of one block, in an array of T.
 template <class Array, class T> struct Rows {
-  using Value = typename Array::Value;
   using Offset = typename Array::Offset;
   Array array;
   T* start;
   long long first;
 
-  // In a flat array, the rows of each block are evenly spaced.
-  DEVICE Rows(Array array, T* origin, long long first)
-      : array(array), start(origin + (Array::IS_FLAT ? array.row_offset(first) : 0)), first(first) {}
-
-  DEVICE T* at(int row, int x, int y = 0) const {
-    const Offset offset = x * array.step() + y * array.pitch();
-    if constexpr (Array::IS_FLAT) return start + (row * array.distance() + offset);
-    else return start + array.row_offset(first + row) + offset;
+  // `extra` is what computed indices add. The constant parts become the instruction's own offset.
+  DEVICE T* at(int row, Point x, Point y, Offset extra) const {
+    const Offset shared = x.shared * array.step() + y.shared * array.pitch() + extra;
+    const Offset constant = x.constant * array.step() + y.constant * array.pitch();
+    if constexpr (Array::IS_FLAT) return start + (row * array.distance() + shared) + constant;
+    else return start + array.row_offset(first + row) + shared + constant;
   }
 
-  // Whether reals 2m and 2m + 1 of every row can be accessed as one Complex.
-  DEVICE bool has_pairs() const { return array.has_even_rows() && (unsigned long long)start % sizeof(Complex) == 0; }
+  // An index that is out of range may wrap around here. Its address is never followed.
+  static DEVICE Offset offset(Index index, long long stride) { return (unsigned long long)index * stride; }
 
-  static DEVICE Real weighted(int x, Real value) {
-    if (Array::FIRST_WEIGHT != 1 && x == 0) value *= Array::FIRST_WEIGHT;
-    if (Array::LAST_WEIGHT != 1 && x == POINTS - 1) value *= Array::LAST_WEIGHT;
-    return value;
+  // Whether entries 2m and 2m + 1 of every row can be accessed as one.
+  DEVICE bool has_pairs() const { return array.has_even_rows() && (unsigned long long)start % (2 * sizeof(T)) == 0; }
+};
+
+// In a flat array, the rows of each block are evenly spaced.
+template <class Array, class T> DEVICE Rows<Array, T> rows_of(Array array, T* origin, long long first) {
+  return {array, origin + (Array::IS_FLAT ? array.row_offset(first) : 0), first};
+}
+
+template <class Array> DEVICE Index offset_of(Array array, long long first, int row) {
+  return Array::IS_FLAT ? Index(array.row_offset(first)) + row * array.distance() : array.row_offset(first + row);
+}
+
+template <class T> DEVICE const ComplexOf<T>* as_pair(const T* address) { return reinterpret_cast<const ComplexOf<T>*>(address); }
+template <class T> DEVICE ComplexOf<T>* as_pair(T* address) { return reinterpret_cast<ComplexOf<T>*>(address); }
+
+enum Reader { Plain, ReadOnly, Streaming };
+
+template <Reader READER, class To, class From> DEVICE To get(bool does, const From* address) {
+  From stored = {};
+  if (does) stored = READER == Plain ? *address : READER == ReadOnly ? read_only(address) : read_once(address);
+  return Cast<To>::from(stored);
+}
+
+template <class To, class From> DEVICE void put(To* address, From value) {
+  if (STAYS_CACHED) *address = Cast<To>::from(value);
+  else write_once(address, Cast<To>::from(value));
+}
+
+// The part of a transform that a stage has: `len` × `lines` entries, from (`left`, `top`).
+struct Bounds {
+  int len, lines, left, top;
+};
+
+// A point of a row, or of a matrix. The first and last passes of a matrix run down its columns, so the
+// points of their butterflies are whole rows apart.
+struct Coordinates {
+  Point x, y;
+
+  DEVICE Coordinates(int index) : Coordinates(Point(index)) {}
+  DEVICE Coordinates(Point index) : x(index), y(0) {
+    if (HEIGHT == 1) return;
+    if (index.constant % LENGTH != 0) index = int(index);
+    x = int(unsigned(index.shared) % LENGTH), y = {int(unsigned(index.shared) / LENGTH), index.constant / LENGTH};
   }
 };
 
-template <class T> DEVICE T get(const T* address) { return EVICTS_INPUT ? read_once(address) : *address; }
-
-template <class T> DEVICE void put(T* address, T value, Real scale) {
-  if (IS_SCALED) value = value * scale;
-  if (STAYS_CACHED) *address = value;
-  else write_once(address, value);
+// Makes a DCT or DST orthogonal. Side 0 is the input.
+template <int SIDE> DEVICE Real weighted(int x, Real value) {
+  constexpr Real FIRST = FIRST_WEIGHTS[SIDE], LAST = LAST_WEIGHTS[SIDE];
+  if (FIRST != 1 && x == 0) value *= FIRST;
+  if (LAST != 1 && x == POINTS - 1) value *= LAST;
+  return value;
 }
 
 // Types I to IV, with the sine transforms as cosine ones of mirrored or alternating rows.
@@ -90,27 +127,25 @@ DEVICE void trigonometric(const Tile& tile, const Complex* phases, Load load, St
   }
 }
 
-// A two-dimensional transform. A real one is computed in full, as a complex one.
-template <Kind K, class Load, class Store> DEVICE void matrix(const Tile& tile, Load load, Store store) {
-  auto load_point = [&](int row, unsigned index) {
-    const int x = index % LENGTH, y = index / LENGTH;
+// A real transform in two dimensions, which is computed in full as a complex one.
+template <Kind K, class Load, class Store> DEVICE void real_matrix(const Tile& tile, Load load, Store store) {
+  auto load_point = [&](int row, Coordinates at) {
     if constexpr (K == REAL_INVERSE) {
       // The real part of the result is the same if the missing bins are zero, and their mirrors double.
-      return 2 * x > LENGTH ? Complex{} : load(row, x, y) * Real(x == 0 || 2 * x == LENGTH ? 1 : 2);
+      return 2 * at.x > LENGTH ? Complex{} : load(row, at.x, at.y) * Real(at.x == 0 || 2 * at.x == LENGTH ? 1 : 2);
     } else {
-      return widened(load(row, x, y));
+      return widened(load(row, at.x, at.y));
     }
   };
-  transform<K == INVERSE || K == REAL_INVERSE>(tile, load_point, [&](int row, unsigned index, Complex value) {
-    const int x = index % LENGTH, y = index / LENGTH;
-    if constexpr (K == REAL_INVERSE) store(row, x, value.re, y);
-    else if (K != REAL_FORWARD || 2 * x <= LENGTH) store(row, x, value, y);
+  transform<K == REAL_INVERSE>(tile, load_point, [&](int row, Coordinates at, Complex value) {
+    if constexpr (K == REAL_INVERSE) store(row, at.x, value.re, at.y);
+    else if (2 * at.x <= LENGTH) store(row, at.x, value, at.y);
   });
 }
 
 // Bluestein's algorithm, with the three rows of `factors` that chirp.rs describes.
 template <class Input, class Output, class Load, class Store>
-DEVICE void chirp(const Tile& tile, const Complex* factors, int outputs, Load load, Store store) {
+DEVICE void chirp(const Tile& tile, const Complex* factors, Load load, Store store) {
   constexpr bool READS_REALS = sizeof(Input) == sizeof(Real), WRITES_REALS = sizeof(Output) == sizeof(Real);
   auto before = [&](int row, Point x) {
     Input value = load(row, x);
@@ -120,49 +155,66 @@ DEVICE void chirp(const Tile& tile, const Complex* factors, int outputs, Load lo
   };
   auto multiply = [&](int, Point bin, Complex value) { return value * read_only(bin.in(factors)); };
   convolve(tile, before, multiply, [&](int row, Point x, Complex value) {
-    if (x >= outputs) return;
     value = value * read_only(x.in(factors + 2 * LENGTH));
     if constexpr (WRITES_REALS) store(row, x, value.re);
     else store(row, x, Complex{value.re, READS_REALS && x == 0 ? 0 : value.im});
   });
 }
 
-template <Kind K, class From, class To> DEVICE void run(const Tile& tile, const Complex* factors, From from, To to, Real scale) {
-  using Input = typename From::Value;
-  using Output = typename To::Value;
-  auto is_given = [&](int x, int y = 0) { return (!PADS_ROWS || x < from.array.len()) && (!PADS_COLUMNS || y < from.array.lines()); };
-  auto load = [&](int row, int x, int y = 0) { return is_given(x, y) ? get(from.at(row, x, y)) : Input{}; };
-  auto store = [&](int row, int x, Output value, int y = 0) { put(to.at(row, x, y), value, scale); };
+template <Kind K, class Input, class Output, class Load, class LoadPair, class Multiply, class Store, class StorePair>
+DEVICE void run(const Tile& tile, const Complex* factors, Bounds given, Bounds kept, Load load_stage, LoadPair load_pair_stage,
+                bool loads_pairs, Multiply multiply, Store store_stage, StorePair store_pair_stage, bool stores_pairs) {
+  auto is_given = [&](int x, int y = 0) { return (!PADS_ROWS || x < given.len) && (!PADS_COLUMNS || y < given.lines); };
+  auto is_kept = [&](int x, int y = 0) {
+    return (!CROPS_ROWS || (x >= kept.left && x < kept.left + kept.len)) && (!CROPS_COLUMNS || (y >= kept.top && y < kept.top + kept.lines));
+  };
+  auto load = [&](int row, Point x, Point y = 0) {
+    const Input value = load_stage(row, x, y, is_given(x, y));
+    return is_given(x, y) ? value : Input{};
+  };
+  auto store = [&](int row, Point x, Output value, Point y = 0) {
+    if (is_kept(x, y)) store_stage(row, {x.shared - kept.left, x.constant}, {y.shared - kept.top, y.constant}, value);
+  };
 
   if constexpr (K == CHIRP) {
-    chirp<Input, Output>(tile, factors, to.array.len(), load, store);
+    chirp<Input, Output>(tile, factors, load, store);
   } else if constexpr (K == TRIGONOMETRIC) {
     trigonometric<VARIANT>(
-        tile, factors, [&](int row, int x) { return From::weighted(x, load(row, x)); },
-        [&](int row, int x, Real value) { store(row, x, To::weighted(x, value)); });
+        tile, factors, [&](int row, int x) { return weighted<0>(x, load(row, x)); },
+        [&](int row, int x, Real value) { store(row, x, weighted<1>(x, value)); });
+  } else if constexpr (K == FORWARD || K == INVERSE) {
+    auto load_point = [&](int row, Coordinates at) { return widened(load(row, at.x, at.y)); };
+    auto store_point = [&](int row, Coordinates at, Complex value) { store(row, at.x, value, at.y); };
+    if constexpr (FILTERS) {
+      constexpr bool SWAPS = K == INVERSE;
+      convolve(
+          tile, [&](int row, Coordinates at) { return swapped<SWAPS>(load_point(row, at)); },
+          [&](int row, Coordinates at, Complex value) { return swapped<SWAPS>(multiply(row, at.x, at.y, swapped<SWAPS>(value))); },
+          [&](int row, Coordinates at, Complex value) { store_point(row, at, swapped<SWAPS>(value)); });
+    } else {
+      transform<K == INVERSE>(tile, load_point, store_point);
+    }
   } else if constexpr (HEIGHT > 1) {
-    matrix<K>(tile, load, store);
-  } else if constexpr (K == REAL_FORWARD) {
-    const bool has_pairs = from.array.len() % 2 == 0 && from.has_pairs();
-    auto load_pair = [&](int row, int m) {
-      if (has_pairs && is_given(2 * m)) return get(reinterpret_cast<const Complex*>(from.at(row, 2 * m)));
-      return Complex{load(row, 2 * m), load(row, 2 * m + 1)};
-    };
-    real_forward(tile, load, load_pair, store);
-  } else if constexpr (K == REAL_INVERSE) {
-    const bool has_pairs = to.has_pairs();
-    real_inverse(tile, load, store, [&](int row, int m, Complex pair) {
-      if (has_pairs) put(reinterpret_cast<Complex*>(to.at(row, 2 * m)), pair, scale);
-      else store(row, 2 * m, pair.re), store(row, 2 * m + 1, pair.im);
-    });
+    real_matrix<K>(tile, load, store);
   } else {
-    transform<K == INVERSE>(tile, [&](int row, int x) { return widened(load(row, x)); }, store);
+    // These two move entries 2m and 2m + 1 of a real row.
+    auto load_pair = [&](int row, Point m) {
+      const Point x(2 * m.shared, 2 * m.constant);
+      if (!loads_pairs || given.len % 2 != 0) return Complex{widened(load(row, x)).re, widened(load(row, x.plus(1))).re};
+      const Complex pair = load_pair_stage(row, x, 0, is_given(x));
+      return is_given(x) ? pair : Complex{};
+    };
+    auto store_pair = [&](int row, Point m, Complex pair) {
+      const Point x(2 * m.shared, 2 * m.constant);
+      if (!stores_pairs || (kept.left | kept.len) % 2 != 0) store(row, x, Output{pair.re}), store(row, x.plus(1), Output{pair.im});
+      else if (is_kept(x)) store_pair_stage(row, {x.shared - kept.left, x.constant}, 0, pair.re, pair.im);
+    };
+    if constexpr (FILTERS) {
+      real_convolve(tile, load_pair, [&](int row, int bin, Complex value) { return multiply(row, bin, 0, value); }, store_pair);
+    } else if constexpr (K == REAL_FORWARD) {
+      real_forward(tile, load, load_pair, store);
+    } else {
+      real_inverse(tile, load, store, store_pair);
+    }
   }
-}
-
-// Transforms up to ROWS rows from `first`, and none from `end` on.
-DEVICE void transform_rows(const Complex* tables, const Complex* factors, const In::Value* input, Out::Value* output,
-                           Numbers numbers, long long first, long long end, Real scale) {
-  run<KIND>(Tile(tables, end - first), factors, Rows<In, const In::Value>({numbers}, input, first),
-            Rows<Out, Out::Value>({numbers}, output, first), scale);
 }

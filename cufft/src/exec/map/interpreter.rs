@@ -34,11 +34,14 @@ impl Interpreter {
     pub(in crate::exec) fn new(map: &Map) -> Self {
         let rank = map.loops.len();
         let extent = |number: usize| map.loops.get(number).unwrap_or(&map.terms).dim.extent;
-        let summation = map.stage.summation.as_ref();
-        let count = summation.and_then(|summation| summation.count);
-        // All the lanes of a run must have the same number of terms.
+        let reduction = map.stage.reduction.as_ref();
+        let count = reduction.and_then(|reduction| reduction.count);
+        // All the lanes of a run must have the same terms.
         let varying = count.map_or(0, |count| map.dependencies[count]);
-        let allowed = (0..rank).filter(|&number| map.loops[number].axes & varying == 0);
+        let is_allowed = |&number: &usize| {
+            map.loops[number].axes & varying == 0 && Some(number) != map.parts_loop()
+        };
+        let allowed = (0..rank).filter(is_allowed);
         let lane_loop = match allowed.max_by_key(|&number| extent(number).min(SHORTEST_ROW)) {
             Some(number) if count.is_some() => number,
             Some(number)
@@ -51,7 +54,7 @@ impl Interpreter {
         let terms = if count.is_some() {
             SHORTEST_ROW
         } else {
-            extent(rank)
+            extent(rank) / map.parts_loop().map_or(1, extent)
         };
         let is_large = map.count().saturating_mul(terms) >= 4 * CPU_TASK_ELEMENTS;
         let threads = if is_large { thread_count() } else { 1 };

@@ -1,16 +1,16 @@
 //! A map on a GPU: the stage as CUDA text, and the shape of its launch.
 
-use std::borrow::Cow;
-
 use super::{Map, TILE, chunk_axis};
-use crate::exec::launch::type_name;
 use crate::exec::pass::Operand;
-use crate::ir::{Code, Type};
+use crate::ir::{Code, SMALL_INDEX, Type};
 use crate::kernel::tuning::{BUSY_THREADS, MAP_BYTES_IN_FLIGHT};
-use crate::kernel::{Integer, KernelCall, Value};
+use crate::kernel::{Arguments, FUNCTIONS, Integer, KernelCall, Value};
 use crate::runtime::Grid;
 
 const THREADS: usize = 256;
+
+/// This many neighbouring results of a reduction keep a warp's loads together.
+const WARP: usize = 32;
 
 /// A narrower row would leave a warp's accesses scattered, if each thread stayed in one row.
 const SHORTEST_ROW_THREADS: usize = 16;
@@ -21,7 +21,7 @@ struct Writer<'a> {
     operands: &'a [Operand],
     index: Integer,
     unsigned: Integer,
-    arguments: Vec<(Cow<'static, str>, Value)>,
+    arguments: Arguments,
     /// The argument `integers`.
     integers: Vec<i64>,
 }
@@ -37,7 +37,7 @@ impl Map {
             operands,
             index,
             unsigned,
-            arguments: Vec::new(),
+            arguments: Arguments::default(),
             integers: Vec::new(),
         };
         let widest = operands.iter().map(|operand| operand.array.element.bytes());
@@ -45,13 +45,22 @@ impl Map {
         let (evaluate, store) = (writer.evaluate(), writer.store());
         let (visit, grid) = writer.visit(unroll);
         writer.name_operands();
+        let stage = &self.stage;
+        let results = stage.outputs.iter().enumerate();
+        let fields = results.map(|(number, own)| {
+            format!("{} result{number}; ", own.array.element.cuda_value_name())
+        });
+        let reducer = stage.reduction.as_ref().map(|own| {
+            own.function
+                .cuda_reducer(stage.instructions[own.body.end].element)
+        });
         let source = format!(
             "using Index = {};\nusing Unsigned = {};
 constexpr int RANK = {}, UNROLL = {unroll}, THREADS = {THREADS}, TILE = {TILE};
-{}
+{FUNCTIONS}{}{}struct Results {{ {}}};
 extern \"C\" __global__ void __launch_bounds__(THREADS) map(PARAMETERS) {{
   auto evaluate = [&](const Point& point, Team team) __attribute__((always_inline)) {{\n{evaluate}  }};
-  auto store = [&](const Point& point, {} value) __attribute__((always_inline)) {{\n{store}  }};
+  auto store = [&](const Point& point, Results results) __attribute__((always_inline)) {{\n{store}  }};
   const Grid grid = {{extents, multipliers, shifts, count}};
   {visit}, evaluate, store);
 }}\n",
@@ -59,7 +68,8 @@ extern \"C\" __global__ void __launch_bounds__(THREADS) map(PARAMETERS) {{
             unsigned.name(),
             self.loops.len(),
             include_str!("map.cu"),
-            value_type(self.stage.output.array.element),
+            reducer.unwrap_or_default(),
+            String::from_iter(fields),
         );
         KernelCall {
             label: self.label().into(),
@@ -70,45 +80,23 @@ extern \"C\" __global__ void __launch_bounds__(THREADS) map(PARAMETERS) {{
         }
     }
 
-    /// Index arithmetic in a stage stays within twice its largest extent or literal.
     fn fits_32_bits(&self, operands: &[Operand]) -> bool {
-        const LIMIT: usize = 1 << 30;
-        let stage = &self.stage;
-        let is_small = |operand: &Operand| {
-            let (layout, bounds) = (&operand.array.layout, operand.array.layout.bounds());
-            bounds.end - bounds.start < LIMIT as i128 && layout.shape.iter().all(|&n| n < LIMIT)
-        };
-        let mut codes = stage.instructions.iter().map(|own| (own.code, own.element));
-        self.count() < LIMIT
-            && self.terms.dim.extent < LIMIT
-            && operands.iter().all(is_small)
-            && codes.all(|code| match code {
-                (Code::Literal(literal), Type::Index) => {
-                    stage.literals[literal].abs() < LIMIT as f64
-                }
-                (Code::Index(axis), _) => stage.shape[axis] < LIMIT,
-                _ => true,
-            })
+        self.count().max(self.terms.dim.extent) < SMALL_INDEX
+            && operands.iter().all(Operand::has_small_offsets)
+            && self.stage.has_small_indices()
     }
-}
 
-/// The C++ type that values of `element` are computed in.
-fn value_type(element: Type) -> String {
-    match element {
-        Type::Index => "Index".into(),
-        _ => type_name(element.computed(), true),
+    /// The most threads that share one result of a reduction that has several parts.
+    pub(super) fn widest_team(&self) -> usize {
+        if self.has_adjacent_terms {
+            THREADS
+        } else {
+            THREADS / WARP
+        }
     }
 }
 
 impl Writer<'_> {
-    /// Adds an argument, unless it is there already, and gives its name.
-    fn argument(&mut self, name: String, value: Value) -> String {
-        if self.arguments.iter().all(|(known, _)| *known != name) {
-            self.arguments.push((name.clone().into(), value));
-        }
-        name
-    }
-
     /// The C++ for an integer that is passed to the kernel.
     fn integer(&mut self, value: i64) -> String {
         self.integers.push(value);
@@ -119,26 +107,27 @@ impl Writer<'_> {
         for operand in 0..self.operands.len() {
             let loops = self.map.loops.iter().chain([&self.map.terms]);
             let strides = loops.map(|own| own.dim.strides[operand] as i64).collect();
-            self.argument(format!("array{operand}"), Value::Operand(operand));
-            self.argument(
+            self.arguments
+                .add(format!("array{operand}"), Value::Operand(operand));
+            self.arguments.add(
                 format!("strides{operand}"),
                 Value::Vector(self.index, strides),
             );
         }
         self.integers.push(0);
         let integers = Value::Vector(self.index, std::mem::take(&mut self.integers));
-        self.argument("integers".into(), integers);
+        self.arguments.add("integers", integers);
     }
 
     /// The C++ for the offset of an access, and for whether its computed indices are in range.
-    fn locate(&mut self, operand: usize, indices: &[usize], is_term: bool) -> (String, String) {
-        let access = self.map.access(operand);
+    fn locate(&mut self, operand: usize, is_term: bool) -> (String, String) {
+        let access = self.map.stage.access(operand);
         let mut offset = format!("offset_of(point, strides{operand})");
         if is_term {
             offset += &format!(" + Unsigned(term) * strides{operand}[RANK]");
         }
         let mut is_inside = String::from("true");
-        for (&axis, index) in access.computed.iter().zip(indices) {
+        for (&axis, index) in access.computed.iter().zip(&access.indices) {
             let extent = self.integer(access.array.layout.shape[axis] as i64);
             let stride = self.integer(access.array.layout.strides[axis] as i64);
             offset += &format!(" + Unsigned(v{index}) * {stride}");
@@ -152,7 +141,7 @@ impl Writer<'_> {
         let (map, stage) = (self.map, &self.map.stage);
         let instruction = &stage.instructions[number];
         let (element, operands) = (instruction.element, &instruction.operands);
-        let name = value_type(element);
+        let name = element.cuda_value_name();
         let value = match instruction.code {
             Code::Zero => "{}".into(),
             Code::Literal(literal) if element == Type::Index => {
@@ -160,9 +149,9 @@ impl Writer<'_> {
             }
             Code::Literal(literal) => {
                 let value = Value::Real(element.precision(), stage.literals[literal]);
-                self.argument(format!("literal{literal}"), value)
+                self.arguments.add(format!("literal{literal}"), value)
             }
-            Code::Scalar(scalar) => self.argument(
+            Code::Scalar(scalar) => self.arguments.add(
                 format!("scalar{scalar}"),
                 Value::Scalar(element.precision(), scalar),
             ),
@@ -170,24 +159,22 @@ impl Writer<'_> {
                 let start =
                     Value::ChunkStart(self.index, chunk_axis(stage, axis).unwrap_or(usize::MAX));
                 let own = map.loop_of(axis);
-                let start = self.argument(format!("start{own}"), start);
+                let start = self.arguments.add(format!("start{own}"), start);
                 match own == map.loops.len() {
                     true => format!("term + {start}"),
                     false => format!("point.at[{own}] + {start}"),
                 }
             }
             Code::Load(input) => {
-                let (offset, is_inside) = self.locate(input, operands, is_term);
+                let (offset, is_inside) = self.locate(input, is_term);
                 format!("load<{name}>(array{input}, {offset}, {is_inside})")
             }
-            Code::Function(function) => {
-                let names = ["$a", "$b", "$c"].into_iter().zip(operands);
-                let text = function.cuda().replace("$T", &name);
-                names.fold(text, |text, (name, operand)| {
-                    text.replace(name, &format!("v{operand}"))
-                })
-            }
-            Code::Sum => "team.total(sum)".into(),
+            Code::Function(function) => function.cuda(
+                element,
+                operands.iter().map(|operand| format!("v{operand}")),
+            ),
+            Code::Reduce => "team.total<Reducer>(total)".into(),
+            Code::Given => unreachable!("a map has no transform"),
         };
         format!("    const {name} v{number} = {value};\n")
     }
@@ -195,56 +182,73 @@ impl Writer<'_> {
     fn evaluate(&mut self) -> String {
         let stage = &self.map.stage;
         let mut text = String::new();
-        for number in 0..=stage.result {
-            let summation = stage.summation.as_ref();
-            if let Some(summation) = summation.filter(|summation| summation.body.start == number) {
-                let most = self.integer(self.map.terms.dim.extent as i64);
-                let count = summation
-                    .count
-                    .map_or(most.clone(), |count| format!("min(v{count}, {most})"));
-                text += &format!(
-                    "    {} sum = {{}};\n#pragma unroll 4
-    for (Index round = 0, rounds = team.rounds({count}); round < rounds; round++) {{
-    const Index term = team.member() + round * Index(team.size);\n",
-                    value_type(stage.instructions[summation.body.end].element),
-                );
+        for number in 0..=stage.results.iter().copied().fold(0, usize::max) {
+            let reduction = stage.reduction.as_ref();
+            if let Some(reduction) = reduction.filter(|reduction| reduction.body.start == number) {
+                text += &self.loop_over_terms(reduction.count);
             }
-            if stage.instructions[number].code == Code::Sum {
-                text += &format!(
-                    "    sum = sum + v{};\n    }}\n",
-                    stage.instructions[number].operands[0]
-                );
+            if stage.instructions[number].code == Code::Reduce {
+                let term = stage.instructions[number].operands[0];
+                text += &format!("    total = Reducer::combine(total, v{term});\n    }}\n");
             }
-            let is_term = summation.is_some_and(|summation| summation.body.contains(&number));
+            let is_term = reduction.is_some_and(|reduction| reduction.body.contains(&number));
             text += &self.statement(number, is_term);
         }
-        text + &format!("    return v{};\n", stage.result)
+        let results = String::from_iter(stage.results.iter().map(|result| format!("v{result}, ")));
+        text + &format!("    return Results{{{results}}};\n")
     }
 
-    /// The output's indices are worked out apart from the value, since a tile stores another thread's.
+    /// The start of that loop. Its threads take the terms in turn, in the order of their loads. They
+    /// must know their rounds ahead, for those loads to overlap.
+    fn loop_over_terms(&mut self, count: Option<usize>) -> String {
+        let most = self.integer(self.map.terms.dim.extent as i64);
+        let count = count.map_or(most.clone(), |count| format!("min(v{count}, {most})"));
+        let (part, parts) = match self.map.parts_loop() {
+            Some(own) => (format!("point.at[{own}]"), format!("Index(extents[{own}])")),
+            None => ("0".into(), "1".into()),
+        };
+        let first = match self.map.has_adjacent_terms && self.map.parts_loop().is_some() {
+            true => format!("{part} * Index(team.size) + team.member()"),
+            false => format!("team.member() * {parts} + {part}"),
+        };
+        let unroll = if self
+            .map
+            .stage
+            .reduction
+            .as_ref()
+            .is_some_and(|own| own.body.len() <= 8)
+        {
+            8
+        } else {
+            4
+        };
+        format!(
+            "    Reducer::Value total = Reducer::identity();
+    const Index first = {first}, step = Index(team.size) * {parts};\n#pragma unroll {unroll}
+    for (Index round = 0, rounds = ({count} - first + step - 1) / step; round < rounds; round++) {{
+    const Index term = first + round * step;\n"
+        )
+    }
+
+    /// The outputs' indices are worked out apart from the values, since a tile stores another thread's.
     fn store(&mut self) -> String {
         let stage = &self.map.stage;
-        let mut is_needed = vec![false; stage.instructions.len()];
-        stage
-            .output_indices
+        let indices = stage
+            .outputs
             .iter()
-            .for_each(|&index| is_needed[index] = true);
-        for (number, instruction) in stage.instructions.iter().enumerate().rev() {
-            for &operand in &instruction.operands {
-                is_needed[operand] |= is_needed[number];
-            }
-        }
+            .flat_map(|output| output.indices.iter().copied());
+        let is_needed = stage.needed(indices);
         let needed = (0..is_needed.len()).filter(|&number| is_needed[number]);
-        let text = String::from_iter(needed.map(|number| self.statement(number, false)));
-        let output = self.operands.len() - 1;
-        let (offset, is_inside) = self.locate(output, &stage.output_indices, false);
-        let stored = type_name(
-            stage.output.array.element,
-            self.operands[output].needs_alignment,
-        );
-        format!(
-            "{text}    if ({is_inside}) array{output}[Index({offset})] = Cast<{stored}>::from(value);\n"
-        )
+        let mut text = String::from_iter(needed.map(|number| self.statement(number, false)));
+        for (number, output) in (stage.inputs.len()..self.operands.len()).enumerate() {
+            let (offset, is_inside) = self.locate(output, false);
+            let operand = &self.operands[output];
+            let stored = operand.array.element.cuda_name(operand.needs_alignment);
+            text += &format!(
+                "    if ({is_inside}) array{output}[Index({offset})] = Cast<{stored}>::from(results.result{number});\n"
+            );
+        }
+        text
     }
 
     /// The start of the call to a `visit` function of `map.cu`, and the launch that it needs.
@@ -254,23 +258,29 @@ impl Writer<'_> {
         let last = extents.len() - 1;
         let (width, height) = (extents[last], extents[last - 1]);
         let (function, numbers, per_block, shared_bytes);
-        if let Some(summation) = &map.stage.summation {
-            let (size, shift) = self.team(summation.count.is_some());
+        if let Some(reduction) = &map.stage.reduction {
+            let (size, shift) = self.team(reduction.count.is_some());
             let (size_text, shift) = (self.integer(size as i64), self.integer(shift.into()));
             self.describe_grid(&extents);
             let grid = Grid {
                 blocks: map.count().div_ceil(THREADS / size),
                 threads: THREADS,
-                shared_bytes: THREADS * map.stage.instructions[summation.body.end].element.bytes(),
+                shared_bytes: THREADS * map.stage.instructions[reduction.body.end].element.bytes(),
             };
             return (
-                format!("visit_sums(grid, Team{{unsigned({size_text}), unsigned({shift})}}"),
+                format!("visit_teams(grid, Team{{unsigned({size_text}), unsigned({shift})}}"),
                 grid,
             );
         } else if map.is_transposing {
             (extents[last], extents[last - 1]) = (width.div_ceil(TILE), height.div_ceil(TILE));
             (function, numbers, per_block) = ("visit_tiles", vec![width as i64, height as i64], 1);
-            shared_bytes = TILE * (TILE + 1) * map.stage.output.array.element.computed().bytes();
+            let sizes = map
+                .stage
+                .outputs
+                .iter()
+                .map(|output| output.array.element.computed().bytes());
+            // However they are padded, the results take no more than this.
+            shared_bytes = TILE * (TILE + 1) * sizes.len() * sizes.fold(0, usize::max);
         } else {
             let threads = width.div_ceil(unroll);
             let (step, piece_mask) = match threads {
@@ -293,16 +303,19 @@ impl Writer<'_> {
         (format!("{function}(grid, {}", numbers.join(", ")), grid)
     }
 
-    /// The size and the shift of the `Team` that shares a sum.
+    /// The size and the shift of the `Team` that shares a result of the reduction.
     fn team(&self, count_varies: bool) -> (usize, u32) {
-        const TERMS_PER_THREAD: usize = 4;
+        const FEWEST_TERMS: usize = 4;
         const SECTOR_THREADS: usize = 8;
         let map = self.map;
-        let useful = (map.terms.dim.extent / TERMS_PER_THREAD).max(1);
+        let useful = (map.terms.dim.extent / FEWEST_TERMS).max(1);
         let to_fill_device = BUSY_THREADS.div_ceil(map.count());
         let size = |wanted: usize, most: usize| 1 << wanted.min(most).min(useful).ilog2();
         if count_varies {
             (1, 0)
+        } else if map.parts_loop().is_some() {
+            let size = map.widest_team();
+            (size, (THREADS / size).ilog2())
         } else if map.has_adjacent_terms {
             (size(to_fill_device.max(32), THREADS), 0)
         } else {
@@ -332,10 +345,12 @@ impl Writer<'_> {
                 .iter()
                 .map(|&extent| column(extent as u128) as i64)
                 .collect();
-            self.argument(name.into(), Value::Vector(self.unsigned, values));
+            self.arguments
+                .add(name, Value::Vector(self.unsigned, values));
         }
         let count = extents.iter().product();
-        self.argument("count".into(), Value::Integer(self.unsigned, count as i64));
+        self.arguments
+            .add("count", Value::Integer(self.unsigned, count as i64));
         count
     }
 }

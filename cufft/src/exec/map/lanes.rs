@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::{ptr, slice};
 
+use bytemuck::Pod;
 use num_complex::Complex;
 use rustfft::num_traits::AsPrimitive;
 use smallvec::SmallVec;
@@ -11,9 +12,7 @@ use super::{Map, chunk_axis};
 use crate::Scalar;
 use crate::axes::MAX_RANK;
 use crate::exec::program::Frame;
-use crate::ir::{Code, Function, Type, with_type};
-use crate::kernel::block::Precision::{Double, Single};
-use crate::number::Precision;
+use crate::ir::{Code, Function, Reduction, Type, WithConversions, with_type};
 
 /// As the axes that have moved, it makes every instruction run.
 pub(super) const EVERYTHING: u64 = u64::MAX;
@@ -125,58 +124,76 @@ impl<'a> Machine<'a> {
     pub(super) fn run(&mut self, moved: u64, len: usize) {
         let stage = &self.map.stage;
         let all = 0..stage.instructions.len();
-        match &stage.summation {
+        match &stage.reduction {
             None => self.execute(all, moved, len),
-            Some(summation) => {
-                self.execute(0..summation.body.start, moved, len);
+            Some(reduction) => {
+                self.execute(0..reduction.body.start, moved, len);
                 self.moved_for_terms |= moved;
-                self.sum(summation.body.clone(), summation.count, len);
+                self.reduce(reduction, len);
                 self.execute(
-                    summation.body.end + 1..all.end,
+                    reduction.body.end + 1..all.end,
                     moved | self.map.terms.axes,
                     len,
                 );
             }
         }
-        let (output, values) = (stage.inputs.len(), self.values(stage.result, len).as_ptr());
-        transfer(stage.output.array.element, Store(self, output, values, len));
+        for (output, &result) in (stage.inputs.len()..).zip(&stage.results) {
+            let values = self.values(result, len).as_ptr();
+            transfer(
+                stage.access(output).array.element,
+                Store(self, output, values, len),
+            );
+        }
     }
 
-    fn sum(&mut self, body: Range<usize>, count: Option<usize>, len: usize) {
-        let (map, terms_loop) = (self.map, self.map.loops.len());
-        let sum = &map.stage.instructions[body.end];
-        let count = count.map_or(i64::MAX, |count| {
+    /// Where the lanes go along the terms, each has a total of its own until the end.
+    fn reduce(&mut self, reduction: &Reduction, len: usize) {
+        let (map, terms_loop, body) = (self.map, self.map.loops.len(), &reduction.body);
+        let instruction = &map.stage.instructions[body.end];
+        let count = reduction.count.map_or(i64::MAX, |count| {
             bytemuck::pod_read_unaligned(self.values(count, 1))
         });
         let count = map.terms.dim.extent.min(count.max(0) as usize);
         let goes_along_terms = self.lane_loop == terms_loop;
-        let totals = self.own(body.end, len);
-        totals.fill(0);
-        for first in (0..count).step_by(if goes_along_terms { self.lanes } else { 1 }) {
+        let (step, mut width) = if goes_along_terms {
+            (self.lanes, self.lanes.min(count).max(1))
+        } else {
+            (1, len)
+        };
+        let (element, bytes) = (instruction.element, instruction.element.bytes());
+        let totals = self.own(body.end, width);
+        with_type!(element, T => {
+            let [re, im] = reduction.function.identity().map(f64::as_);
+            bytemuck::cast_slice_mut(totals).fill(T::from_complex(Complex::new(re, im)));
+        });
+        let combine = |totals: &mut [u8], terms: &[u8]| {
+            with_wide_vectors(
+                #[inline(always)]
+                || reduction.function.accumulate(element, totals, terms),
+            );
+        };
+        let part = map.parts_loop().map_or(0, |own| self.point[own]);
+        for first in (part * step..count).step_by(step * reduction.parts) {
             self.point[terms_loop] = first;
             let len = if goes_along_terms {
-                self.lanes.min(count - first)
+                step.min(count - first)
             } else {
                 len
             };
             let moved = std::mem::take(&mut self.moved_for_terms) | map.terms.axes;
             self.execute(body.clone(), moved, len);
-            let terms = self.values(sum.operands[0], len);
-            with_type!(sum.element, T => {
-                let (totals, terms) = (bytemuck::cast_slice_mut::<u8, T>(totals), bytemuck::cast_slice::<u8, T>(terms));
-                match goes_along_terms {
-                    true => totals[0] += terms.iter().sum::<T>(),
-                    false => totals.iter_mut().zip(terms).for_each(|(total, term)| *total += term),
-                }
-            });
+            combine(totals, self.values(instruction.operands[0], len));
+        }
+        while goes_along_terms && width > 1 {
+            let (lower, upper) = totals[..width * bytes].split_at_mut(width.div_ceil(2) * bytes);
+            combine(lower, upper);
+            width = width.div_ceil(2);
         }
         self.point[terms_loop] = 0;
-        // What ran last may have had too few lanes for the next sum.
-        self.moved_for_terms |= if goes_along_terms && count > self.lanes {
-            EVERYTHING
-        } else {
-            0
-        };
+        // What ran last may have had too few lanes for the next reduction.
+        if goes_along_terms && count > self.lanes {
+            self.moved_for_terms = EVERYTHING;
+        }
     }
 
     fn execute(&mut self, instructions: Range<usize>, moved: u64, len: usize) {
@@ -206,7 +223,7 @@ impl<'a> Machine<'a> {
                     Load(self, input, number, len),
                 ),
                 Code::Function(function) => self.call(number, function, len),
-                Code::Sum => unreachable!("it is not among the instructions of its loop"),
+                Code::Reduce | Code::Given => unreachable!("neither is run by itself"),
             }
         }
     }
@@ -275,9 +292,15 @@ impl<'a> Machine<'a> {
         unsafe { slice::from_raw_parts(self.registers[number].lanes, bytes) }
     }
 
+    /// Whether an operand is stored as it is computed.
+    fn is_plain(&self, operand: usize) -> bool {
+        let element = self.map.stage.access(operand).array.element;
+        element == element.computed()
+    }
+
     /// Where the lanes are in an operand, as far as that follows from indices that are lines.
     #[inline]
-    fn locate(&self, operand: usize, indices: &[usize], len: usize) -> Located {
+    fn locate(&self, operand: usize, len: usize) -> Located {
         let mut located = Located {
             offsets: Line::uniform(0),
             inside: 0..len,
@@ -288,8 +311,8 @@ impl<'a> Machine<'a> {
             located.offsets.start += self.point[number] as i64 * stride;
             located.offsets.step += if number == self.lane_loop { stride } else { 0 };
         }
-        let access = self.map.access(operand);
-        for (&axis, &index) in access.computed.iter().zip(indices) {
+        let access = self.map.stage.access(operand);
+        for (&axis, &index) in access.computed.iter().zip(&access.indices) {
             let Some(line) = self.registers[index].line else {
                 located.is_scattered = true;
                 continue;
@@ -311,13 +334,7 @@ impl<'a> Machine<'a> {
 
     /// Calls `visit(lane, offset)` for each lane whose indices are all in range.
     #[inline(always)]
-    fn for_each(
-        &self,
-        operand: usize,
-        indices: &[usize],
-        located: Located,
-        mut visit: impl FnMut(usize, isize),
-    ) {
+    fn for_each(&self, operand: usize, located: Located, mut visit: impl FnMut(usize, isize)) {
         let Located {
             offsets,
             inside,
@@ -331,9 +348,9 @@ impl<'a> Machine<'a> {
                 _ => inside.for_each(|lane| visit(lane, offsets.at(lane) as isize)),
             };
         }
-        let access = self.map.access(operand);
+        let access = self.map.stage.access(operand);
         let mut axes = SmallVec::<[_; 4]>::new();
-        for (&axis, &index) in access.computed.iter().zip(indices) {
+        for (&axis, &index) in access.computed.iter().zip(&access.indices) {
             let (Register { line, lanes, .. }, layout) =
                 (self.registers[index], &access.array.layout);
             if line.is_none() {
@@ -419,6 +436,9 @@ fn on_lines(function: Function, a: Line, b: Line, len: usize) -> Option<Line> {
         Function::Less if everywhere(|a, b| a >= b) => line(0, 0),
         Function::Equal if everywhere(|a, b| a == b) => line(1, 0),
         Function::Equal if everywhere(|a, b| a < b) || everywhere(|a, b| a > b) => line(0, 0),
+        Function::Divide if b.step == 0 && a.start / b.start == a.at(len - 1) / b.start => {
+            line(a.start / b.start, 0)
+        }
         Function::And if (a.step, b.step) == (0, 0) => line(a.start & b.start, 0),
         Function::ShiftRight if (a.step, b.step) == (0, 0) => line(a.start >> b.start, 0),
         Function::Inside if everywhere(|a, b| (0..b).contains(&a)) => line(1, 0),
@@ -429,65 +449,52 @@ fn on_lines(function: Function, a: Line, b: Line, len: usize) -> Option<Line> {
 /// A load or a store, for any type in memory.
 trait Transfer {
     /// `S` is the type in memory, and `T` the one in registers.
-    fn run<S: Copy, T: Copy + Default>(self, widen: impl Fn(S) -> T, narrow: impl Fn(T) -> S);
+    fn run<S: Copy, T: Pod>(self, widen: impl Fn(S) -> T, narrow: impl Fn(T) -> S);
 }
 
 #[inline]
 fn transfer(element: Type, transfer: impl Transfer) {
-    #[cfg(feature = "half")]
-    fn half<H: Scalar + AsPrimitive<f32>>(is_complex: bool, transfer: impl Transfer)
-    where
-        f32: AsPrimitive<H>,
-    {
-        match is_complex {
-            true => transfer.run(|x: [H; 2]| x.map(H::as_), |x| x.map(f32::as_)),
-            false => transfer.run(H::as_, f32::as_),
+    struct Parts<T>(T, bool);
+
+    impl<T: Transfer> WithConversions for Parts<T> {
+        fn run<S: Copy, R: Pod>(self, widen: impl Fn(S) -> R, narrow: impl Fn(R) -> S) {
+            match self {
+                Self(transfer, true) => transfer.run(|x: [S; 2]| x.map(&widen), |x| x.map(&narrow)),
+                Self(transfer, false) => transfer.run(widen, narrow),
+            }
         }
     }
-    fn same<T: Copy + Default>(transfer: impl Transfer) {
-        transfer.run(|x: T| x, |x| x);
-    }
-    let Type::Number(number) = element else {
-        return same::<i64>(transfer);
-    };
-    match (number.precision, element.precision(), number.complex) {
-        #[cfg(feature = "half")]
-        (Precision::F16, ..) => half::<half::f16>(number.complex, transfer),
-        #[cfg(feature = "half")]
-        (Precision::Bf16, ..) => half::<half::bf16>(number.complex, transfer),
-        (Precision::F32, _, false) => same::<f32>(transfer),
-        (_, Single, _) => same::<[f32; 2]>(transfer),
-        (_, Double, false) => same::<f64>(transfer),
-        (_, Double, true) => same::<[f64; 2]>(transfer),
-    }
+    element.with_conversions(Parts(transfer, element.is_complex()));
 }
 
 /// The machine, the operand, the instruction, and the number of lanes.
 struct Load<'m, 'a>(&'m mut Machine<'a>, usize, usize, usize);
 
 impl Transfer for Load<'_, '_> {
-    fn run<S: Copy, T: Copy + Default>(self, widen: impl Fn(S) -> T, _: impl Fn(T) -> S) {
+    fn run<S: Copy, T: Pod>(self, widen: impl Fn(S) -> T, _: impl Fn(T) -> S) {
         let Self(machine, operand, number, len) = self;
-        let instruction = &machine.map.stage.instructions[number];
+        let (stage, is_plain) = (&machine.map.stage, machine.is_plain(operand));
+        let instruction = &stage.instructions[number];
         let array = machine.frame.addresses[operand].cast::<S>();
-        let located = machine.locate(operand, &instruction.operands, len);
+        let located = machine.locate(operand, len);
         let is_whole = located.is_whole(len);
         let first = array.wrapping_offset(located.offsets.start as isize);
         let register = &mut machine.registers[number];
         if is_whole && located.offsets.step == 0 && instruction.element == Type::Index {
             // SAFETY: the indices are in range, and the operand holds indices.
             register.line = Some(Line::uniform(unsafe { *first.cast::<i64>() }));
-        } else if located.is_contiguous(len) && size_of::<S>() == size_of::<T>() {
+        } else if located.is_contiguous(len) && is_plain && stage.outputs.len() == 1 {
+            // With several outputs, the first might overwrite these before the last is stored.
             register.lanes = first.cast();
         } else {
             // SAFETY: the register has room for the lanes, and nothing else refers to it.
             let lanes = unsafe { slice::from_raw_parts_mut(register.own.cast::<T>(), len) };
             if !is_whole {
-                lanes.fill(T::default());
+                lanes.fill(T::zeroed());
             }
             // SAFETY: the offset is that of an element of the operand.
             let visit = |lane: usize, offset| lanes[lane] = widen(unsafe { *array.offset(offset) });
-            machine.for_each(operand, &instruction.operands, located, visit);
+            machine.for_each(operand, located, visit);
         }
     }
 }
@@ -496,14 +503,11 @@ impl Transfer for Load<'_, '_> {
 struct Store<'m, 'a>(&'m Machine<'a>, usize, *const u8, usize);
 
 impl Transfer for Store<'_, '_> {
-    fn run<S: Copy, T: Copy + Default>(self, _: impl Fn(S) -> T, narrow: impl Fn(T) -> S) {
+    fn run<S: Copy, T: Pod>(self, _: impl Fn(S) -> T, narrow: impl Fn(T) -> S) {
         let Self(machine, operand, values, len) = self;
-        let (array, indices) = (
-            machine.frame.addresses[operand].cast::<S>(),
-            &machine.map.stage.output_indices,
-        );
-        let located = machine.locate(operand, indices, len);
-        if located.is_contiguous(len) && size_of::<S>() == size_of::<T>() {
+        let array = machine.frame.addresses[operand].cast::<S>();
+        let located = machine.locate(operand, len);
+        if located.is_contiguous(len) && machine.is_plain(operand) {
             // SAFETY: these are elements of the output, and the lanes have values. In place the two
             // may be the same memory.
             return unsafe {
@@ -518,6 +522,6 @@ impl Transfer for Store<'_, '_> {
         let visit = |lane: usize, offset| unsafe {
             ptr::write(array.offset(offset), narrow(*values.cast::<T>().add(lane)))
         };
-        machine.for_each(operand, indices, located, visit);
+        machine.for_each(operand, located, visit);
     }
 }

@@ -2,56 +2,14 @@
 // `evaluate(point, team)` gives the stage's value, and `store(point, value)` writes it.
 //
 // Before this come Index and Unsigned, which have 32 or 64 bits, and RANK, UNROLL, THREADS and TILE.
+// A stage with several outputs has one value that holds them all.
 
 constexpr int CLUSTER = 1;
-
-// The conversions between types, those in memory included. A real type takes the real part.
-template <class To> struct Cast {
-  template <class From> static DEVICE To from(From x) { return To(x); }
-  template <class From> static DEVICE To from(ComplexOf<From> x) { return To(x.re); }
-};
-template <class T> struct Cast<ComplexOf<T>> {
-  template <class From> static DEVICE ComplexOf<T> from(From x) { return {T(x), T(0)}; }
-  template <class From> static DEVICE ComplexOf<T> from(ComplexOf<From> x) { return {T(x.re), T(x.im)}; }
-  template <class From> static DEVICE ComplexOf<T> from(UnalignedComplexOf<From> x) { return {T(x.re), T(x.im)}; }
-};
-template <class T> struct Cast<UnalignedComplexOf<T>> {
-  template <class From> static DEVICE UnalignedComplexOf<T> from(ComplexOf<From> x) { return {T(x.re), T(x.im)}; }
-};
 
 // Copying the whole element first makes it one load.
 template <class To, class From> DEVICE To load(const From* array, Index offset, bool is_inside) {
   const From stored = array[is_inside ? offset : 0];
   return is_inside ? Cast<To>::from(stored) : To{};
-}
-
-template <class T> DEVICE T divide(T a, T b) { return a / b; }
-template <class T> DEVICE ComplexOf<T> divide(ComplexOf<T> a, T b) { return {a.re / b, a.im / b}; }
-
-// A power of two that moves `x` away from overflow and from the subnormal numbers, and its inverse.
-template <class T> DEVICE T headroom(ComplexOf<T> x, T& inverse) {
-  constexpr T LARGE = sizeof(T) == 4 ? 0x1p126 : 0x1p1022, SMALL = sizeof(T) == 4 ? 0x1p-66 : 0x1p-962;
-  const T size = fmax(fabs(x.re), fabs(x.im));
-  inverse = size >= LARGE ? T(4) : size < SMALL ? T(0x1p-60) : T(1);
-  return size >= LARGE ? T(0.25) : size < SMALL ? T(0x1p60) : T(1);
-}
-
-// Smith's algorithm, which forms no squares.
-template <class T> DEVICE ComplexOf<T> divide(ComplexOf<T> a, ComplexOf<T> b) {
-  T undo, unused;
-  const T a_scale = headroom(a, undo), b_scale = headroom(b, unused);
-  a = a * a_scale, b = b * b_scale;
-  if (fabs(b.im) > fabs(b.re)) a = {a.im, -a.re}, b = {b.im, -b.re};
-  const T ratio = b.im == 0 ? T(0) : b.im / b.re, size = b.re + b.im * ratio, scale = undo * b_scale;
-  return {(a.re + a.im * ratio) / size * scale, (a.im - a.re * ratio) / size * scale};
-}
-
-// exp(-2πi·k/n)
-template <class Complex> DEVICE Complex root(Index k, Index n) {
-  using Real = decltype(Complex::re);
-  Complex value;
-  sincospi(Real(-2) * Real(k) / Real(n), &value.im, &value.re);
-  return value;
 }
 
 struct Point {
@@ -90,22 +48,19 @@ struct Grid {
   }
 };
 
-// The threads that share one sum. They are `1 << shift` apart.
+// The threads that share one result of a reduction. They are `1 << shift` apart.
 struct Team {
   unsigned size = 1, shift = 0;
 
   DEVICE Index member() const { return threadIdx.x >> shift & (size - 1); }
 
-  // How many of the terms fall to this member. A loop must know that ahead, for its loads to overlap.
-  DEVICE Index rounds(Index terms) const { return (terms - member() + Index(size) - 1) / Index(size); }
-
   // Member 0 gets the total.
-  template <class T> DEVICE T total(T value) const {
+  template <class Reducer, class T> DEVICE T total(T value) const {
     T* const values = reinterpret_cast<T*>(shared_memory);
     for (unsigned half = size / 2; half > 0; half /= 2) {
       if (member() >= half && member() < 2 * half) values[threadIdx.x] = value;
       __syncthreads();
-      if (member() < half) value = value + values[threadIdx.x + (half << shift)];
+      if (member() < half) value = Reducer::combine(value, values[threadIdx.x + (half << shift)]);
     }
     return value;
   }
@@ -180,7 +135,7 @@ DEVICE void visit_tiles(const Grid& grid, Index width, Index height, Evaluate ev
 }
 
 // A team for each element of the grid.
-template <class Evaluate, class Store> DEVICE void visit_sums(const Grid& grid, Team team, Evaluate evaluate, Store store) {
+template <class Evaluate, class Store> DEVICE void visit_teams(const Grid& grid, Team team, Evaluate evaluate, Store store) {
   const unsigned below = threadIdx.x & ((1 << team.shift) - 1), above = threadIdx.x / (team.size << team.shift);
   const Unsigned number = Unsigned(blockIdx.x) * (THREADS / team.size) + (above << team.shift | below);
   const Point point = grid.locate(number);

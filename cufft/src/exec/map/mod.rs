@@ -9,12 +9,13 @@ use std::cmp::{Ordering, Reverse};
 
 pub(super) use interpreter::Interpreter;
 
-use super::pass::{Core, Operand, Pass, Role};
-use super::plan::Planner;
-use crate::array::{ArrayLayout, Dim};
-use crate::axes::PerAxis;
-use crate::ir::{Access, ArrayRef, Code, Stage};
-use crate::kernel::tuning::SMALLEST_TILED_ELEMENTS;
+use super::pass::{Core, Pass};
+use super::plan::{Planner, chunk_axis};
+use crate::array::Dim;
+use crate::ir::{Code, Stage};
+use crate::kernel::tuning::{
+    CPU_TASK_ELEMENTS, REDUCING_THREADS, SMALLEST_TILED_ELEMENTS, TERMS_PER_THREAD,
+};
 
 /// The side of the squares in which a transposing pass goes.
 const TILE: usize = 32;
@@ -22,7 +23,7 @@ const TILE: usize = 32;
 /// A dimension of the loop over a stage's elements.
 #[derive(Clone)]
 struct Loop {
-    /// Its strides are those of the inputs, and then of the output.
+    /// Its strides are those of the inputs, and then of the outputs.
     dim: Dim,
     /// A bit for each axis of the stage that it runs over.
     axes: u64,
@@ -34,7 +35,7 @@ pub(super) struct Map {
     dependencies: Vec<u64>,
     /// In the order of the output's memory, outermost first.
     loops: Vec<Loop>,
-    /// Over the terms of a sum.
+    /// Over the terms of a reduction.
     terms: Loop,
     /// Whether the largest input runs along the last loop but one.
     is_transposing: bool,
@@ -46,37 +47,26 @@ impl Map {
     /// The pass that runs `stage` on one of the planner's chunks.
     pub(super) fn pass(stage: Stage, planner: &Planner<'_>) -> Pass {
         let last = stage.shape.len() - 1;
-        let extent = |axis: usize| match chunk_axis(&stage, axis) {
-            Some(chunk_axis) => planner.chunk_extent(chunk_axis, stage.shape[axis]),
-            None => stage.shape[axis],
-        };
-        let extents = PerAxis::from_iter((0..=last).map(extent));
-        let accesses = Vec::from_iter(stage.inputs.iter().chain([&stage.output]));
-        let output = accesses.len() - 1;
-        let operands = accesses.iter().enumerate().map(|(number, access)| {
-            let role = match access.array.buffer == stage.output.array.buffer {
-                _ if number == output => Role::Output,
-                true if stage.summation.is_some() => Role::Accumulator,
-                _ => Role::Input,
-            };
-            operand(&stage, access, &extents, role, planner)
-        });
-        let operands = Vec::from_iter(operands);
+        let (extents, operands) = planner.stage_operands(&stage);
+        let output = stage.inputs.len();
 
         let dependencies = stage.dependencies();
-        let indexed =
-            stage
-                .instructions
-                .iter()
-                .fold(0, |mask, instruction| match instruction.code {
-                    Code::Index(axis) if axis != last => mask | 1_u64 << axis,
-                    _ => mask,
-                });
+        // The kernel needs the index along these axes, so their loops are not joined to others.
+        let mut indexed = parts_axis(&stage).map_or(0, |axis| 1_u64 << axis);
+        for instruction in &stage.instructions {
+            match instruction.code {
+                Code::Index(axis) if axis != last => indexed |= 1 << axis,
+                _ => {}
+            }
+        }
         let step = |operand: usize, axes: u64| least_step(&stage, &dependencies, operand, axes);
         let single = |axis: usize| Loop {
             dim: Dim {
                 extent: extents[axis],
-                strides: accesses.iter().map(|access| access.strides[axis]).collect(),
+                strides: stage
+                    .accesses()
+                    .map(|access| access.strides[axis])
+                    .collect(),
             },
             axes: 1 << axis,
         };
@@ -92,7 +82,7 @@ impl Map {
         });
         // Extra loops cost little, and let a batch of one share its kernel with larger ones.
         let rank = loops.len().max(indexed.count_ones() as usize + 1).max(3);
-        let dim = Dim::single(accesses.len());
+        let dim = Dim::single(operands.len());
         loops.resize(rank, Loop { dim, axes: 0 });
         loops.reverse();
 
@@ -109,7 +99,7 @@ impl Map {
         };
         let has_adjacent_terms = is_long(&terms) && finest.is_none_or(is_finer);
         // With short rows, neighbouring threads already share what they read.
-        let needs_tiles = stage.summation.is_none()
+        let needs_tiles = stage.reduction.is_none()
             && is_long(&loops[rank - 1])
             && loops[rank - 1].dim.extent >= TILE
             && extents.iter().product::<usize>() >= SMALLEST_TILED_ELEMENTS;
@@ -130,8 +120,8 @@ impl Map {
     }
 
     pub(super) fn label(&self) -> &'static str {
-        match (&self.stage.summation, self.is_transposing) {
-            (Some(_), _) => "sum",
+        match (&self.stage.reduction, self.is_transposing) {
+            (Some(_), _) => "reduction",
             (None, true) => "transposing map",
             (None, false) => "map",
         }
@@ -141,9 +131,31 @@ impl Map {
         self.loops.iter().map(|own| own.dim.extent).product()
     }
 
-    /// How the stage reaches into an operand, and the instructions that give its computed indices.
-    fn access(&self, operand: usize) -> &Access {
-        self.stage.inputs.get(operand).unwrap_or(&self.stage.output)
+    /// Among how many results each reduction should be shared, so that it fills the device. A second
+    /// pass then combines those.
+    pub(super) fn wanted_parts(&self, is_gpu: bool) -> usize {
+        /// It does not depend on the number of cores, so that results don't either.
+        const CPU_TASKS: usize = 64;
+        let (count, terms) = (self.count(), self.terms.dim.extent);
+        if !is_gpu {
+            let runs = if self.has_adjacent_terms {
+                count
+            } else {
+                count.div_ceil(TILE * TILE)
+            };
+            return (CPU_TASKS / runs)
+                .min(terms * (count / runs) / (4 * CPU_TASK_ELEMENTS))
+                .min(terms / TILE);
+        }
+        let team = self.widest_team();
+        let parts = (REDUCING_THREADS / (count * team)).min(terms / (team * TERMS_PER_THREAD));
+        // The second launch must be worth it.
+        if parts >= 4 { parts } else { 1 }
+    }
+
+    /// The loop over the results that share a reduction's terms, if there are several.
+    fn parts_loop(&self) -> Option<usize> {
+        parts_axis(&self.stage).map(|axis| self.loop_of(axis))
     }
 
     /// The loop over `axis` of the stage. That over the terms comes after the others.
@@ -153,67 +165,19 @@ impl Map {
     }
 }
 
-/// The leading axis whose chunks `axis` of the stage follows, if that is cut.
-fn chunk_axis(stage: &Stage, axis: usize) -> Option<usize> {
-    let summed = stage.summation.as_ref().map(|summation| summation.axis);
-    match axis + 1 == stage.shape.len() {
-        true => summed,
-        false => Some(axis).filter(|_| stage.shape[axis] > 1 || summed == Some(axis)),
-    }
-}
-
-/// All that an access may touch: an axis for each of the stage's, and then the computed ones.
-fn operand(
-    stage: &Stage,
-    access: &Access,
-    extents: &[usize],
-    role: Role,
-    planner: &Planner<'_>,
-) -> Operand {
-    let own = &access.array.layout;
-    let plain = extents.iter().zip(&access.strides);
-    let plain = plain.map(|(&extent, &stride)| (if stride == 0 { 1 } else { extent }, stride));
-    let computed = access
-        .computed
-        .iter()
-        .map(|&axis| (own.shape[axis], own.strides[axis]));
-    let (shape, strides) = plain.chain(computed).unzip();
-    let layout = ArrayLayout {
-        shape,
-        strides,
-        offset: own.offset,
-    };
-    let chunk_stride = |cut: usize| {
-        let follows = |&axis: &usize| stage.shape[axis] > 1 && chunk_axis(stage, axis) == Some(cut);
-        (0..extents.len())
-            .filter(follows)
-            .map(|axis| access.strides[axis])
-            .sum()
-    };
-    let array = ArrayRef {
-        layout,
-        ..access.array.clone()
-    };
-    let mut operand = planner.moving(array, chunk_stride, role);
-    operand.needs_alignment = planner.target.resources.is_some()
-        && operand.array.element.is_complex()
-        && planner.is_aligned(&operand);
-    operand
+fn parts_axis(stage: &Stage) -> Option<usize> {
+    let reduction = stage.reduction.as_ref();
+    reduction
+        .filter(|reduction| reduction.parts > 1)
+        .map(|reduction| reduction.axis)
 }
 
 /// How far an operand moves, at least, for a step along these axes. A computed index is taken to
 /// move by one.
 fn least_step(stage: &Stage, dependencies: &[u64], operand: usize, axes: u64) -> Option<usize> {
-    let load = stage
-        .instructions
-        .iter()
-        .find(|instruction| instruction.code == Code::Load(operand));
-    let (access, indices) = match load {
-        Some(load) => (&stage.inputs[operand], &load.operands),
-        None => (&stage.output, &stage.output_indices),
-    };
+    let access = stage.access(operand);
     let plain = (0..stage.shape.len()).filter(|axis| axes >> axis & 1 == 1);
-    let computed = access.computed.iter().zip(indices);
+    let computed = access.computed.iter().zip(&access.indices);
     let computed = computed.filter(|(_, index)| dependencies[**index] & axes != 0);
     (plain.map(|axis| access.strides[axis]))
         .chain(computed.map(|(&axis, _)| access.array.layout.strides[axis]))

@@ -219,7 +219,8 @@ impl Fourier<'_, '_> {
             .flat_map(|count| self.candidates(step, count));
         let best = candidates.min_by(|a, b| a.cost.total_cmp(&b.cost));
         let best = best.ok_or_else(|| too_large(self.current.shape()))?;
-        self.planner.map(&best.source, None, &self.current);
+        self.planner
+            .map(&[best.source.assign(self.current.clone())]);
         let role = if self.overwrites_input(step) {
             Role::Overwritten
         } else {

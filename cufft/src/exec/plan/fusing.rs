@@ -1,90 +1,115 @@
-//! Offers a transform to the fused route, and adds its kernels with the copies that they need.
+//! Offers a transform to the fused route, with the stages around it, and adds the kernels.
 
+use std::slice;
+
+use super::sites::Site;
 use super::{Planner, memory_order};
-use crate::exec::fused::{self, Kernel, Request, Slot};
-use crate::exec::pass::{Core, Operand, Pass, Role};
-use crate::ir::{ArrayRef, Kind, Node, Transform, Type};
+use crate::Result;
+use crate::axes::PerAxis;
+use crate::exec::fused::{self, Filter, Kernel, Plan, Request, Sink};
+use crate::exec::pass::{Core, Pass, Role};
+use crate::ir::{ArrayRef, Kind, Move, Node, Op, Route, Transform, Type};
 
 impl Planner<'_> {
-    /// Takes the fused route, if it can be taken and is either forced or faster.
-    pub(super) fn fuse(
+    /// The result of the transform `node` on the fused route, in `output` or else in scratch.
+    pub(super) fn fuse_alone(
         &mut self,
-        transform: &Transform,
-        source: &Node,
+        node: &Node,
         output: Option<&ArrayRef>,
-    ) -> Option<Node> {
-        let resources = self.target.resources?;
-        let output_type = transform.kind.output_type(source.element());
-        let input_type = match transform.kind {
-            Kind::RealInverse => source.element().complex(),
-            _ => source.element(),
+    ) -> Result<Option<Node>> {
+        let order = memory_order(output, node.shape().len());
+        let scratch = self.new_scratch(node.shape(), order.into_iter(), node.element());
+        // Going through scratch takes a further pass, so it is only for a route that is forced.
+        let is_forced = matches!(node.op(), Op::Transform(transform) if transform.route.is_some());
+        let scratch = Some(&scratch).filter(|_| output.is_none() || is_forced);
+        let site = Site {
+            node: node.clone(),
+            path: Vec::new(),
         };
-        let order = memory_order(output, source.shape().len());
-        let mut usable_or_scratch = |array: Option<&ArrayRef>, shape: &[usize], element| match array
-            .filter(|array| self.suits_kernel(array, element))
-        {
-            Some(array) => array.clone(),
-            None => self.new_scratch(shape, order.iter().copied(), element),
-        };
-        let mut input = usable_or_scratch(source.as_array(), source.shape(), input_type);
-        let result =
-            usable_or_scratch(output, &transform.output_shape(source.shape()), output_type);
-        let request = Request {
-            transform,
-            precision: input_type.precision(),
-            input: self.operand(&input, Role::Input).array.layout,
-            output: self.operand(&result, Role::Output).array.layout,
-            has_complex_input: input_type.is_complex(),
-            is_exact: self.target.is_exact(),
-            resources: &resources,
-        };
-        let plan = match transform.route {
-            Some(_) => fused::Plan::new(&request),
-            None => fused::choose(&request).or_else(|| {
-                // The result's place can hold a copy of the input that needs no other change.
-                let is_alike = (input.element, input.shape()) == (result.element, result.shape());
-                let is_transposed = is_alike && input.layout.order() != result.layout.order();
-                input = is_transposed.then(|| result.clone())?;
-                fused::choose_after_copy(&request)
-            }),
-        }?;
-
-        self.map(&input, None, source);
-        let mut between_shape = result.layout.shape.clone();
-        let real_axis = transform.last_axis().index;
-        between_shape[real_axis] = input.shape()[real_axis];
-        let between =
-            self.new_scratch(&between_shape, plan.order.iter().rev().copied(), input_type);
-        for kernel in &plan.kernels {
-            self.push_kernel(kernel, |slot| match slot {
-                Slot::Input => &input,
-                Slot::Between => &between,
-                Slot::Output => &result,
-            });
+        for array in output.into_iter().chain(scratch) {
+            if self
+                .fuse(&site, Sink::Store(vec![array.assign(node.clone())]))?
+                .is_some()
+            {
+                return Ok(Some(array.read()));
+            }
         }
-        Some(result.read())
+        Ok(None)
     }
 
-    fn push_kernel<'a>(&mut self, kernel: &Kernel, array: impl Fn(Slot) -> &'a ArrayRef) {
-        let passes = kernel.passes();
-        let data = |slot, shape: &[usize], role| {
-            let mut operand = self.kernel_operand(array(slot), role);
-            operand.array.layout.shape = shape.into();
-            operand
+    /// Takes the fused route for the transform at `site` and the `sink` that reads it, if that can be
+    /// done and is either forced or faster.
+    pub(super) fn fuse(&mut self, site: &Site, mut sink: Sink) -> Result<Option<Plan>> {
+        let (Some(resources), Op::Transform(last)) = (self.target.resources, site.node.op()) else {
+            return Ok(None);
         };
-        let mut operands = vec![data(passes[0].source, &passes[0].input_shape, Role::Input)];
-        operands.extend(
-            passes
-                .iter()
-                .map(|pass| data(pass.target, &pass.output_shape, Role::Output)),
-        );
-        for table in passes.iter().flat_map(|pass| pass.tables()) {
-            let array = table.as_array().expect("a table is a constant").clone();
-            operands.push(Operand {
-                needs_alignment: true,
-                ..self.moving(array, |_| 0, Role::Input)
-            });
+        if last.route == Some(Route::General) || !fused::takes(last) {
+            return Ok(None);
         }
+        let values = self.resolve_all(&sink.values(), Some(with_placeholder(&site.node)))?;
+        sink.set_values(values);
+        // The kernel skips what is cropped straight away, and stores the rest where the other moves put it.
+        let mut kept = PerAxis::from_iter(site.node.shape().iter().map(|&extent| (0, extent)));
+        let mut path = &site.path[..];
+        while let [outer @ .., step] = path
+            && let Move::Slice {
+                axis,
+                start,
+                step: 1,
+            } = step.how
+            && last.has_axis(axis)
+        {
+            (kept[axis], path) = ((kept[axis].0 + start, step.to[axis]), outer);
+        }
+        path.iter()
+            .for_each(|step| sink.apply(&step.how.inverse(&step.from), &step.from));
+
+        let operand = &site.node.operands()[0];
+        let inner = self
+            .direct(slice::from_ref(operand))
+            .into_iter()
+            .find(|inner| {
+                inner.path.is_empty()
+                    && matches!(inner.node.op(), Op::Transform(first) if is_undone_by(first, last))
+            });
+        for inner in inner.iter().map(Some).chain([None]) {
+            let node = inner.map_or(&site.node, |inner| &inner.node);
+            let Op::Transform(transform) = node.op() else {
+                unreachable!("both are transforms");
+            };
+            let filter = match inner {
+                Some(_) => Some(Filter {
+                    value: self
+                        .resolve_all(slice::from_ref(operand), Some(with_placeholder(node)))?
+                        .remove(0),
+                    inverse: last,
+                }),
+                None => None,
+            };
+            let source = self.source(node, transform)?;
+            let request = Request::new(
+                self,
+                &resources,
+                source,
+                transform,
+                filter,
+                sink.clone(),
+                &kept,
+            );
+            if let Some(plan) = fused::choose(self, &request) {
+                self.map(plan.copy.as_slice());
+                plan.kernels
+                    .iter()
+                    .for_each(|kernel| self.push_kernel(kernel));
+                self.has_fused_transform = true;
+                return Ok(Some(plan));
+            }
+        }
+        Ok(None)
+    }
+
+    fn push_kernel(&mut self, kernel: &Kernel) {
+        let (call, mut operands) = kernel.call(self);
         if kernel.counters() > 0 {
             // Two counters fit in each index.
             let words = kernel.counters().div_ceil(2);
@@ -98,7 +123,27 @@ impl Planner<'_> {
             });
             operands.push(self.moving(counters, |_| 0, Role::Overwritten));
         }
-        let core = Core::Kernel(kernel.call().into());
+        let core = Core::Kernel(call.into());
         self.passes.push(Pass { core, operands });
     }
+}
+
+fn with_placeholder(node: &Node) -> (Node, Node) {
+    (
+        node.clone(),
+        Node::placeholder(node.shape(), node.element()),
+    )
+}
+
+/// Whether `second` goes back over the very axes and lengths of `first`.
+fn is_undone_by(first: &Transform, second: &Transform) -> bool {
+    let are_opposite = match (first.kind, second.kind) {
+        (Kind::Forward, Kind::Inverse) | (Kind::Inverse, Kind::Forward) => true,
+        (Kind::RealForward, Kind::RealInverse) => first.last_axis() == second.last_axis(),
+        _ => false,
+    };
+    are_opposite
+        && first.route != Some(Route::General)
+        && first.axes.len() == second.axes.len()
+        && first.axes.iter().all(|axis| second.axes.contains(axis))
 }

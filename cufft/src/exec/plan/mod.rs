@@ -1,31 +1,39 @@
-//! The planner: from a job's expressions to a list of passes. It is pure, and needs no device.
+//! The planner: from a job's graph to a list of passes. It is pure, and needs no device.
 //!
 //! It has a few rules, and is no general optimiser:
 //!
 //! - A transform or a kernel gets passes of its own. It works on the caller's arrays where it can.
-//! - All that lies between two of them is one stage, which one pass runs.
+//! - All that lies between two of them is one stage. Our FFT kernels run the stages on either side of
+//!   them, and any other stage is a pass of its own.
+//! - A forward transform, a stage and the inverse transform share the pass in their middle.
 //! - A batch that would need much scratch goes through its passes a chunk at a time.
 
 mod chunks;
 mod cufft;
 mod fourier;
 mod fusing;
+mod limits;
+mod operands;
+mod reduction;
 mod scratch;
+mod sites;
+mod steps;
 mod trigonometric;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::{panic, slice, thread};
 
 pub(super) use self::cufft::CufftCalls;
-use super::check::is_part_of;
+pub(crate) use chunks::batch_rank;
+pub(super) use operands::chunk_axis;
+
+use super::fused::Sink;
 use super::map::Map;
-use super::pass::{Core, Operand, Pass, PassList, Role};
+use super::pass::{Core, Pass, PassList, Role};
 use super::{Job, Lower, Parameter, Specialization, Target};
-use crate::array::ArrayLayout;
 use crate::axes::PerAxis;
-use crate::ir::{
-    ArrayRef, Assignment, Buffer, Coordinate, Node, Op, Route, Stage, Transform, Type,
-};
+use crate::ir::{ArrayRef, Assignment, Buffer, Move, Node, Op, Route, Stage, Transform, Type};
 use crate::kernel::KernelCall;
 use crate::layout::MAX_ELEMENTS;
 use crate::{Error, Result, Stream};
@@ -44,26 +52,45 @@ pub(super) fn describe(
 }
 
 pub(crate) fn plan(job: Job, parameters: Vec<Parameter>, target: &Target) -> Result<PassList> {
+    /// The planner recurses, and takes up to this much stack for each level of the graph.
+    const STACK_BYTES: usize = 64 << 10;
+    let depths = job.assignments.iter().map(|each| each.value.depth());
+    let depth = depths.fold(0, usize::max);
+    if depth <= 24 {
+        return plan_here(job, parameters, target);
+    }
+    thread::scope(|scope| {
+        let builder = thread::Builder::new().stack_size(depth * STACK_BYTES);
+        let planning = builder.spawn_scoped(scope, || plan_here(job, parameters, target));
+        let planned = planning.map_err(|_| Error::out_of_host_memory())?.join();
+        planned.unwrap_or_else(|cause| panic::resume_unwind(cause))
+    })
+}
+
+fn plan_here(job: Job, parameters: Vec<Parameter>, target: &Target) -> Result<PassList> {
     let mut outputs = parameters.iter().filter(|parameter| parameter.is_writable);
     outputs.try_for_each(|output| output.layout.check_writable())?;
-    let size =
-        |assignment: &Assignment| bytes_of(assignment.target.shape(), assignment.target.element);
+    let size = |each: &Assignment| bytes_of(each.place.shape(), each.place.element());
     let mut planner = Planner {
         target,
         parameters: &parameters,
         scratch: job.assignments.iter().map(size).collect(),
-        assignments: job.assignments.len(),
+        whole_scratch: (0..job.assignments.len()).collect(),
         has_fused_transform: false,
         chunk: PerAxis::new(),
         passes: Vec::new(),
-        nodes: HashMap::new(),
+        exclusive: HashSet::new(),
+        resolved: HashMap::new(),
         shared: Vec::new(),
-        has_sum: false,
     };
+    let mut assignments = job.assignments;
+    assignments.retain(|each| each.value.count() > 0);
     let mut phases = Vec::new();
-    for assignment in &job.assignments {
-        if !assignment.value.shape().contains(&0) {
-            phases.extend(planner.phases(assignment)?);
+    if job.is_simultaneous && !assignments.is_empty() {
+        phases = planner.phases(&limits::with_small_stages(&assignments))?;
+    } else {
+        for assignment in &assignments {
+            phases.extend(planner.phases(slice::from_ref(assignment))?);
         }
     }
     let route = if planner.has_fused_transform {
@@ -90,120 +117,145 @@ pub(super) struct Planner<'a> {
     parameters: &'a [Parameter],
     /// The bytes of each scratch buffer.
     scratch: Vec<usize>,
-    /// This many scratch buffers are for the assignments' targets. The others hold one chunk.
-    assignments: usize,
+    /// The scratch buffers that hold a whole array. The others hold one chunk.
+    whole_scratch: Vec<usize>,
     has_fused_transform: bool,
 
     // The rest is for the phase that is being planned.
-    /// The extents of its leading axes. Expressions and their arrays keep the whole shape.
+    /// The extents of its leading axes. Nodes and their arrays keep the whole shape.
     chunk: PerAxis<usize>,
     passes: Vec<Pass>,
-    nodes: HashMap<usize, Visit>,
-    /// The scratch that more than one node reads.
+    /// The nodes that only one stage reads.
+    exclusive: HashSet<usize>,
+    /// Each node whose passes are planned, and what is left of it for its readers to compute.
+    resolved: HashMap<usize, (Node, Node)>,
+    /// The scratch that more than one stage reads.
     shared: Vec<Buffer>,
-    /// Whether the last pass has taken a sum into its stage.
-    has_sum: bool,
-}
-
-/// What is known of a node that is not pointwise.
-#[derive(Default)]
-struct Visit {
-    readers: usize,
-    resolved: Option<Node>,
 }
 
 impl Planner<'_> {
-    /// The passes that compute one chunk of `assignment`.
-    fn passes(&mut self, assignment: &Assignment, chunk: PerAxis<usize>) -> Result<Vec<Pass>> {
-        (self.chunk, self.has_sum) = (chunk, false);
-        self.nodes.clear();
-        self.count_readers(&assignment.value);
-        let (target, coordinates) = (&assignment.target, assignment.coordinates.as_deref());
-        let value = self.resolve(
-            &assignment.value,
-            coordinates.is_none().then_some(target),
-            true,
-        )?;
-        self.map(target, coordinates, &value);
-        Ok(std::mem::take(&mut self.passes))
-    }
-
-    fn count_readers(&mut self, node: &Node) {
-        if !node.is_pointwise() {
-            let visit = self.nodes.entry(node.id()).or_default();
-            visit.readers += 1;
-            if visit.readers == 1 {
-                node.operands()
-                    .iter()
-                    .for_each(|operand| self.count_readers(operand));
-            }
+    /// Adds the passes for assignments of one shape, the last of which writes them all.
+    fn assign(&mut self, group: &[Assignment]) -> Result<()> {
+        if let [only] = group
+            && let (Some(Move::Reshape), Some(_)) = (only.value.origin(), only.place.as_array())
+            && let flat = only.moved(&Move::Reshape, only.value.operands()[0].shape())
+            && flat.place.as_array().is_some()
+        {
+            return self.assign(&[flat]);
         }
-    }
-
-    /// Plans the passes inside `node`, and gives what is left for a stage to compute. Those passes
-    /// may write to `output`, where that is the place of the whole value. A sum stays in the stage if
-    /// the node `is_direct`: the stage reads each of its elements once.
-    fn resolve(&mut self, node: &Node, output: Option<&ArrayRef>, is_direct: bool) -> Result<Node> {
-        let has_one_reader = match self.nodes.get(&node.id()) {
-            None => return Ok(node.clone()),
-            Some(Visit {
-                resolved: Some(resolved),
-                ..
-            }) => return Ok(resolved.clone()),
-            Some(visit) => visit.readers == 1,
+        let values = Vec::from_iter(group.iter().map(|each| each.value.clone()));
+        let output = match group {
+            [only] if only.value.op().ends_stage() => only.place.as_array(),
+            _ => None,
         };
-        let is_direct = is_direct && has_one_reader;
-        let is_function = matches!(node.op(), Op::Function(_));
-        let mut operands = Vec::new();
-        for operand in node.operands() {
-            let stays_direct = is_direct && is_function && operand.shape() == node.shape();
-            operands.push(self.resolve(operand, None, stays_direct)?);
+        let is_bare = output.is_some_and(|output| output.element == values[0].element());
+        let site = self.direct(&values).into_iter().next();
+        let mut replaced = None;
+        match site.as_ref().map(|site| (site, site.node.op())) {
+            Some((site, Op::Transform(_))) if !is_bare => {
+                if self.fuse(site, Sink::Store(group.to_vec()))?.is_some() {
+                    return Ok(());
+                }
+            }
+            Some((site, Op::Reduce(..))) => {
+                replaced = Some((site.node.clone(), self.reduction(&site.node)?))
+            }
+            _ => {}
         }
+        let values = match (output, &replaced) {
+            (Some(output), None) => vec![self.resolve(&values[0], Some(output))?],
+            _ => self.resolve_all(&values, replaced)?,
+        };
+        self.map(&Vec::from_iter(
+            group
+                .iter()
+                .zip(values)
+                .map(|(each, value)| each.with_value(value)),
+        ));
+        // What was left to compute may have read the output, which now holds the value itself.
+        if let Some(output) = output.filter(|_| is_bare) {
+            let node = &group[0].value;
+            self.resolved
+                .insert(node.id(), (node.clone(), output.read()));
+        }
+        Ok(())
+    }
+
+    /// Plans the passes inside `values`, and gives what is left for a stage to compute. The first node
+    /// of `replaced` gets no passes, and the second takes its place.
+    fn resolve_all(
+        &mut self,
+        values: &[Node],
+        replaced: Option<(Node, Node)>,
+    ) -> Result<Vec<Node>> {
+        fn visit(
+            planner: &mut Planner<'_>,
+            node: &Node,
+            known: &mut HashMap<usize, Node>,
+        ) -> Result<Node> {
+            if node.is_pointwise() {
+                return Ok(node.clone());
+            } else if let Some(known) = known.get(&node.id()) {
+                return Ok(known.clone());
+            } else if node.op().ends_stage() {
+                return planner.resolve(node, None);
+            }
+            let operands = node
+                .operands()
+                .iter()
+                .map(|operand| visit(planner, operand, known));
+            let resolved = node.with_operands(operands.collect::<Result<_>>()?);
+            known.insert(node.id(), resolved.clone());
+            Ok(resolved)
+        }
+        let mut known = HashMap::from_iter(replaced.map(|(old, new)| (old.id(), new)));
+        values
+            .iter()
+            .map(|value| visit(self, value, &mut known))
+            .collect()
+    }
+
+    /// Plans the passes of a node that ends a stage, once. They may write its value to `output`.
+    fn resolve(&mut self, node: &Node, output: Option<&ArrayRef>) -> Result<Node> {
+        if let Some((_, resolved)) = self.resolved.get(&node.id()) {
+            return Ok(resolved.clone());
+        }
+        let output = output.filter(|output| output.element == node.element());
         let resolved = match node.op() {
-            Op::Transform(transform) => self.transform(transform, &operands[0], output)?,
-            Op::Kernel(call) => self.kernel(call, &operands, node, output),
-            Op::Sum(_) if !is_direct || std::mem::replace(&mut self.has_sum, true) => {
-                self.store(&node.with_operands(operands)).read()
+            Op::Transform(transform) => self.transform(node, transform, output)?,
+            Op::Kernel(call) => {
+                let inputs = self.resolve_all(node.operands(), None)?;
+                self.kernel(call, &inputs, node, output)
             }
-            _ => node.with_operands(operands),
+            Op::Reduce(..) => {
+                let reduction = self.reduction(node)?;
+                self.store(&reduction).read()
+            }
+            _ => {
+                let array = self.scratch_like(node);
+                self.assign(&[array.assign(node.operands()[0].clone())])?;
+                array.read()
+            }
         };
-        if let (false, Some(array)) = (has_one_reader, resolved.as_array()) {
+        if let (false, Some(array)) = (self.exclusive.contains(&node.id()), resolved.as_array()) {
             self.shared.push(array.buffer.clone());
         }
-        self.nodes.entry(node.id()).or_default().resolved = Some(resolved.clone());
+        self.resolved
+            .insert(node.id(), (node.clone(), resolved.clone()));
         Ok(resolved)
     }
 
     fn transform(
         &mut self,
+        node: &Node,
         transform: &Transform,
-        source: &Node,
         output: Option<&ArrayRef>,
     ) -> Result<Node> {
-        let shape = transform.input_shape(source.shape());
-        if shape
-            .iter()
-            .try_fold(1, |count: usize, &n| count.checked_mul(n))
-            .is_none_or(|count| count > MAX_ELEMENTS << 8)
-        {
+        let shape = transform.input_shape(node.operands()[0].shape());
+        if bytes_of(&shape, Type::Index) / size_of::<i64>() > MAX_ELEMENTS << 8 {
             return Err(too_large(&shape));
         }
-        if source.shape().contains(&0) {
-            let element = transform.kind.output_type(source.element());
-            return Ok(Node::zeros(
-                &transform.output_shape(source.shape()),
-                element,
-            ));
-        }
-        let kept = shape
-            .iter()
-            .zip(source.shape())
-            .map(|(wanted, given)| *wanted.min(given));
-        let source = source.resize(&PerAxis::from_iter(kept));
-        if transform.route != Some(Route::General)
-            && let Some(result) = self.fuse(transform, &source, output)
-        {
-            self.has_fused_transform = true;
+        if let Some(result) = self.fuse_alone(node, output)? {
             return Ok(result);
         }
         if transform.route == Some(Route::Fused) {
@@ -211,10 +263,37 @@ impl Planner<'_> {
             let reason = "for this transform on this device; leave the route open".into();
             return Err(Error::Unsupported { what, reason });
         }
+        let source = self.source(node, transform)?;
+        // cuFFT works in place only on the very same array.
+        let output = output.filter(|output| {
+            source
+                .as_array()
+                .is_none_or(|array| array.buffer != output.buffer || array == *output)
+        });
         match transform.kind.is_trigonometric() {
             true => self.trigonometric(transform, source),
             false => self.fourier(transform, &source, output),
         }
+    }
+
+    /// What the transform `node` reads, cropped but not padded.
+    fn source(&mut self, node: &Node, transform: &Transform) -> Result<Node> {
+        let mut source = self.resolve_all(node.operands(), None)?.remove(0);
+        let wanted = transform.input_shape(source.shape());
+        while let Some(&Move::Pad {
+            axis,
+            start: 0,
+            step: 1,
+        }) = source.origin()
+            && transform.has_axis(axis)
+        {
+            source = source.operands()[0].clone();
+        }
+        let kept = wanted
+            .iter()
+            .zip(source.shape())
+            .map(|(wanted, given)| *wanted.min(given));
+        Ok(source.resize(&PerAxis::from_iter(kept)))
     }
 
     fn kernel(
@@ -226,25 +305,26 @@ impl Planner<'_> {
     ) -> Node {
         let mut operands = Vec::new();
         for input in inputs {
-            let given = input
-                .as_array()
-                .filter(|array| self.suits_kernel(array, input.element()));
-            let array = match given.filter(|array| array.layout.is_packed()) {
-                Some(array) => array.clone(),
-                None => self.store(input),
+            let array = match input.as_array() {
+                Some(array) if self.suits_kernel(array) => array.clone(),
+                given => {
+                    let element = given.map_or(input.element(), |array| array.element);
+                    let copy = self.new_scratch(input.shape(), 0..input.shape().len(), element);
+                    self.map(&[copy.assign(input.clone())]);
+                    copy
+                }
             };
             operands.push(self.kernel_operand(&array, Role::Input));
         }
         let suits = |output: &&ArrayRef| {
-            self.suits_kernel(output, result.element())
-                && output.layout.is_packed()
+            self.suits_kernel(output)
                 && operands
                     .iter()
                     .all(|input| input.array.buffer != output.buffer)
         };
         let output = match output.filter(suits) {
             Some(output) => output.clone(),
-            None => self.new_scratch(result.shape(), 0..result.shape().len(), result.element()),
+            None => self.scratch_like(result),
         };
         operands.push(self.kernel_operand(&output, Role::Output));
         let core = Core::Kernel(Arc::clone(call));
@@ -252,129 +332,58 @@ impl Planner<'_> {
         output.read()
     }
 
-    /// Whether our FFT kernels can use `array` as one of `element`. They move complex numbers whole.
-    fn suits_kernel(&self, array: &ArrayRef, element: Type) -> bool {
-        array.element == element
-            && (!element.is_complex() || self.is_aligned(&self.operand(array, Role::Input)))
+    /// Whether a job's own kernel can use `array`. It moves complex numbers whole.
+    fn suits_kernel(&self, array: &ArrayRef) -> bool {
+        array.layout.is_packed()
+            && (!array.element.is_complex() || self.is_aligned(&self.operand(array, Role::Input)))
     }
 
-    fn kernel_operand(&self, array: &ArrayRef, role: Role) -> Operand {
-        Operand {
-            needs_alignment: array.element.is_complex(),
-            ..self.operand(array, role)
-        }
-    }
-
-    /// Adds the pass for `target[coordinates] = value`, if there is anything to do.
-    fn map(&mut self, target: &ArrayRef, coordinates: Option<&[Coordinate]>, value: &Node) {
-        if coordinates.is_none() && value.as_array() == Some(target) {
+    /// Adds the pass for assignments of one shape that need no other, if there is anything to do.
+    pub(super) fn map(&mut self, group: &[Assignment]) {
+        let is_done = |each: &&Assignment| {
+            each.value
+                .as_array()
+                .is_some_and(|array| Some(array) == each.place.as_array())
+        };
+        let group = Vec::from_iter(group.iter().filter(|each| !is_done(each)).cloned());
+        if group.is_empty() {
             return;
         }
-        let stage = Stage::new(target, coordinates, value);
-        let is_scattered = !stage.output.computed.is_empty();
-        let pass = Map::pass(stage, self);
-        let (output, inputs) = pass.operands.split_last().expect("a map has an output");
-        let is_hazard = |input: &Operand| {
-            input.array.buffer == target.buffer && (is_scattered || !is_part_of(input, output))
-        };
-        if inputs.iter().any(is_hazard) {
-            let copy = self.new_scratch(value.shape(), 0..value.shape().len(), target.element);
-            self.map(&copy, None, value);
-            return self.map(target, coordinates, &copy.read());
-        }
-        self.passes.push(pass);
-    }
-
-    /// Computes `value` into new row-major scratch.
-    fn store(&mut self, value: &Node) -> ArrayRef {
-        let array = self.new_scratch(value.shape(), 0..value.shape().len(), value.element());
-        self.map(&array, None, value);
-        array
-    }
-
-    /// Room for one chunk of an array, with its axes nested as in `order`. It takes memory only if
-    /// a pass uses it.
-    fn new_scratch(
-        &mut self,
-        shape: &[usize],
-        order: impl DoubleEndedIterator<Item = usize>,
-        element: Type,
-    ) -> ArrayRef {
-        let mut layout = ArrayLayout::nested(&self.chunk_shape(shape), order);
-        self.scratch.push(bytes_of(layout.shape(), element));
-        layout.shape = shape.into();
-        ArrayRef {
-            buffer: Buffer::Scratch(self.scratch.len() - 1),
-            element,
-            layout,
-        }
-    }
-
-    /// Whether the buffer holds only the current chunk.
-    fn is_local(&self, buffer: &Buffer) -> bool {
-        matches!(buffer, Buffer::Scratch(scratch) if *scratch >= self.assignments)
-    }
-
-    /// Whether nothing needs the array's values after the transform that reads it.
-    fn may_overwrite(&self, array: &ArrayRef) -> bool {
-        self.is_local(&array.buffer) && !self.shared.contains(&array.buffer)
-    }
-
-    /// The part of an `extent` along `axis` that one chunk has.
-    pub(super) fn chunk_extent(&self, axis: usize, extent: usize) -> usize {
-        self.chunk
-            .get(axis)
-            .map_or(extent, |&most| extent.min(most))
-    }
-
-    fn chunk_shape(&self, shape: &[usize]) -> PerAxis<usize> {
-        (shape
+        let pass = Map::pass(Stage::assigning(&group, &[]), self);
+        let (inputs, outputs) = pass.operands.split_at(pass.operands.len() - group.len());
+        let rank = group[0].value.shape().len();
+        if !outputs
             .iter()
-            .enumerate()
-            .map(|(axis, &extent)| self.chunk_extent(axis, extent)))
-        .collect()
+            .any(|output| inputs.iter().any(|input| output.clobbers(input, rank)))
+        {
+            return self.passes.push(pass);
+        }
+        let (copies, moves): (Vec<_>, Vec<_>) =
+            group.iter().map(|each| self.through_scratch(each)).unzip();
+        self.map(&copies);
+        self.map(&moves);
     }
 
-    /// One chunk of the whole of `array`.
-    fn operand(&self, array: &ArrayRef, role: Role) -> Operand {
-        let layout = &array.layout;
-        let stride = |axis: usize| {
-            if layout.shape[axis] > 1 {
-                layout.strides[axis]
-            } else {
-                0
-            }
-        };
-        self.moving(
-            array.cropped(&self.chunk_shape(array.shape())),
-            stride,
-            role,
+    /// The same in two steps, of which only the second writes the target.
+    fn through_scratch(&mut self, assignment: &Assignment) -> (Assignment, Assignment) {
+        let (shape, element) = (assignment.value.shape(), assignment.target().element);
+        let copy = self.new_scratch(shape, 0..shape.len(), element);
+        (
+            copy.assign(assignment.value.clone()),
+            assignment.with_value(copy.read()),
         )
     }
 
-    /// `array`, which is one chunk, and moves by `stride(axis)` for each entry along a leading axis.
-    pub(super) fn moving(
-        &self,
-        array: ArrayRef,
-        stride: impl Fn(usize) -> isize,
-        role: Role,
-    ) -> Operand {
-        let moves = !self.is_local(&array.buffer);
-        Operand {
-            chunk_strides: (0..self.chunk.len())
-                .map(|axis| if moves { stride(axis) } else { 0 })
-                .collect(),
-            array,
-            role,
-            needs_alignment: false,
-        }
+    /// Computes `value`, which needs no other pass, into new scratch.
+    fn store(&mut self, value: &Node) -> ArrayRef {
+        let array = self.scratch_like(value);
+        self.map(&[array.assign(value.clone())]);
+        array
     }
 
-    pub(super) fn is_aligned(&self, operand: &Operand) -> bool {
-        operand.is_aligned(match operand.array.buffer {
-            Buffer::Argument(argument) => self.parameters[argument].is_aligned,
-            _ => true,
-        })
+    /// Row-major scratch for `value`.
+    fn scratch_like(&mut self, value: &Node) -> ArrayRef {
+        self.new_scratch(value.shape(), 0..value.shape().len(), value.element())
     }
 }
 

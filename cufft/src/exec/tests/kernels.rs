@@ -6,7 +6,7 @@ use super::*;
 use crate::exec::Specialization::{Exact, Shared};
 use crate::fft::{Dct, Dst, Fft, FftShift, Irfft, Norm, Rfft};
 use crate::ir::with_type;
-use crate::kernel::cache;
+use crate::runtime::kernel::cache;
 use crate::signal::{Convolution, Detrend, MelBank, Mode, Padding, Stft, Welch, Window};
 use crate::{Complex32, Complex64, DeviceBuffer, ops};
 

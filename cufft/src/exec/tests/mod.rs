@@ -2,6 +2,7 @@
 //! their results are held to the CPU device's own.
 
 mod broken_plans;
+mod expressions;
 mod kernels;
 mod planning;
 
@@ -12,8 +13,8 @@ use super::*;
 use crate::array::ArrayLayout;
 use crate::ir::Type;
 use crate::kernel::block::Resources;
-use crate::kernel::cache::Code;
 use crate::kernel::host;
+use crate::runtime::kernel::cache::Code;
 use crate::runtime::{Argument, Grid};
 use crate::{Complex, Device, Float, Scalar};
 
@@ -34,7 +35,7 @@ pub(super) fn record(code: Code) -> Code {
 /// As for [`host::run`].
 pub(super) unsafe fn emulate(code: &Code, grid: Grid, arguments: &[Argument<'_>]) -> Result<()> {
     // SAFETY: the caller's promise.
-    unsafe { host::run(&code.source, code.entry, grid, arguments) };
+    unsafe { host::run(&code.source, &code.entry, grid, arguments) };
     Ok(())
 }
 

@@ -160,9 +160,15 @@ impl BlockCost {
             };
         }
         if problem.is_packed() {
+            // A convolution unpacks and packs again, with a trip through the tile for each.
+            let (points, trips) = if problem.is_convolution() {
+                (2 * points, 2)
+            } else {
+                (points, 1)
+            };
             let instructions = points as f64 * weights.packing_instructions * slowdown;
             cost.issue += instructions / (4 * WARP) as f64;
-            cost.data_path += (2 * points * bytes / CACHE_LINE_BYTES) as f64;
+            cost.data_path += ((1 + trips) * points * bytes / CACHE_LINE_BYTES) as f64;
             // An inverse transform packs while it loads, so only the first pass's threads take part.
             let threads = match problem.job {
                 Job::RealInverse => recipe.threads.min(recipe.groups(0).count),
@@ -203,7 +209,9 @@ impl BlockCost {
         let multiplies = pass + 1 == convolution.end;
         let writes_output = pass == if convolution.contains(&0) { 0 } else { last };
         let loads = count(pass == 0);
-        let stores = count(writes_output && !recipe.problem.keeps_spectrum());
+        let stores = count(
+            writes_output && (recipe.problem.is_convolution() || !recipe.problem.keeps_spectrum()),
+        );
         // A convolution runs each of its passes forward and back.
         let runs = 1.0 + count(convolution.contains(&pass));
         let tile_round_trips = runs - count(multiplies);

@@ -56,6 +56,8 @@ pub(crate) enum Job {
     RealInverse,
     /// `convolve`. The length may have no prime factor above 31.
     Convolution,
+    /// `real_convolve`. The same holds, and the length is even.
+    RealConvolution,
 }
 
 /// What is contiguous in device memory. Neighbouring threads follow it, so their accesses coalesce.
@@ -72,7 +74,7 @@ pub(crate) enum Adjacent {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(test, derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Resources {
-    /// The max_size dynamic shared memory that a block can opt in to, in bytes.
+    /// The most dynamic shared memory that a block can opt in to, in bytes.
     pub shared_per_block: usize,
     pub shared_per_multiprocessor: usize,
     pub threads_per_multiprocessor: usize,
@@ -83,7 +85,7 @@ pub(crate) struct Resources {
     pub memory_bytes_per_kilocycle: usize,
     /// How many times slower arithmetic is in f64 than in f32.
     pub double_slowdown: usize,
-    /// The max_size blocks that a cluster can have. It is 1 on a device without clusters.
+    /// The most blocks that a cluster can have. It is 1 on a device without clusters.
     pub max_cluster: usize,
 }
 
@@ -121,7 +123,7 @@ pub(crate) struct Problem {
     pub adjacent: Adjacent,
     /// For columns: whether their matrix is too large to stay in the L2 cache while blocks read it.
     pub is_scattered: bool,
-    /// The max_size rows that a block may take.
+    /// The most rows that a block may take.
     pub max_rows: usize,
     /// The shape that the block must have. With `None`, the search picks one.
     pub block: Option<Block>,
@@ -169,7 +171,14 @@ impl Problem {
     }
 
     pub(super) fn is_real(&self) -> bool {
-        matches!(self.job, Job::RealForward | Job::RealInverse)
+        matches!(
+            self.job,
+            Job::RealForward | Job::RealInverse | Job::RealConvolution
+        )
+    }
+
+    pub(super) fn is_convolution(&self) -> bool {
+        matches!(self.job, Job::Convolution | Job::RealConvolution)
     }
 
     /// Whether the even and odd samples of a real row are packed as one complex row of half the length.
@@ -188,7 +197,7 @@ impl Problem {
 
     /// Whether the last pass leaves the spectrum in shared memory, for later code to read.
     pub(super) fn keeps_spectrum(&self) -> bool {
-        self.reads_tile || (self.job == Job::RealForward && self.is_packed())
+        self.reads_tile || (self.job != Job::RealInverse && self.is_packed())
     }
 }
 
@@ -254,7 +263,7 @@ impl Recipe {
     pub(super) fn convolution_passes(&self) -> std::ops::Range<usize> {
         match self.algorithm {
             Algorithm::Rader { .. } => 1..self.radices.len() - 1,
-            Algorithm::MixedRadix if self.problem.job != Job::Convolution => 0..0,
+            Algorithm::MixedRadix if !self.problem.is_convolution() => 0..0,
             _ => 0..self.radices.len(),
         }
     }

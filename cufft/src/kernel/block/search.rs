@@ -10,7 +10,7 @@ use super::banks::{Arrangement, arrange};
 use super::butterfly::{MAX_RADIX, instruction_count};
 use super::cost::{butterfly_instructions, predicted_time, resident_blocks};
 use super::factors::{factorizations, prime_factors};
-use super::recipe::{Adjacent, Algorithm, Job, Precision, Problem, Recipe, Resources};
+use super::recipe::{Adjacent, Algorithm, Precision, Problem, Recipe, Resources};
 use crate::kernel::tuning::{self, WEIGHTS};
 use crate::layout::rough_part;
 
@@ -84,12 +84,12 @@ pub(super) fn candidates(problem: &Problem, resources: &Resources) -> Vec<Recipe
     }
     let mut timed: Vec<_> = unshaped_recipes(problem, capacity)
         .into_iter()
-        .filter(|recipe| match problem.job {
-            Job::Convolution => recipe
+        .filter(|recipe| match problem.is_convolution() {
+            true => recipe
                 .radices
                 .iter()
                 .all(|&r| r <= tuning::MAX_CONVOLUTION_RADIX),
-            _ => code_size(recipe) <= tuning::MAX_BUTTERFLY_INSTRUCTIONS,
+            false => code_size(recipe) <= tuning::MAX_BUTTERFLY_INSTRUCTIONS,
         })
         .flat_map(|recipe| with_cluster_sizes(recipe, largest_cluster))
         .filter_map(|recipe| with_best_shape(recipe, resources))
@@ -160,7 +160,7 @@ fn unshaped_recipes(problem: &Problem, capacity: usize) -> Vec<Recipe> {
     let mut push_with_copy_passes = |algorithm, radices: Vec<usize>| {
         let is_short = problem.adjacent == Adjacent::Points && radices.len() <= 2;
         let copies_out = algorithm == Algorithm::MixedRadix
-            && problem.job != Job::Convolution
+            && !problem.is_convolution()
             && !problem.keeps_spectrum();
         for before in [&[][..], &[1]].into_iter().take(1 + usize::from(is_short)) {
             for after in [&[][..], &[1]]
@@ -175,7 +175,7 @@ fn unshaped_recipes(problem: &Problem, capacity: usize) -> Vec<Recipe> {
         push_with_copy_passes(Algorithm::MixedRadix, radices);
     }
     let prime = prime_factors(length).pop().unwrap_or(1);
-    if prime < tuning::SMALLEST_RADER_PRIME || problem.job == Job::Convolution {
+    if prime < tuning::SMALLEST_RADER_PRIME || problem.is_convolution() {
         return recipes;
     }
 

@@ -58,6 +58,12 @@ fn expected(problem: &Problem, row: &mut [Complex64]) {
             (0..row.len()).for_each(|bin| row[bin] *= (1 + bin % 7) as f64);
             dft(row, n, FftDirection::Inverse);
         }
+        Job::RealConvolution => {
+            row.iter_mut().for_each(|sample| sample.im = 0.0);
+            dft(row, n, FftDirection::Forward);
+            (0..n).for_each(|bin| row[bin] *= (1 + bin.min(n - bin) % 7) as f64);
+            dft(row, n, FftDirection::Inverse);
+        }
     }
 }
 
@@ -68,6 +74,10 @@ fn check(fft: &BlockFft) {
         Job::RealForward => "real_forward(tile, load_real, store)",
         Job::RealInverse => "real_inverse(tile, load, store_real)",
         Job::Convolution => "convolve(tile, load, gain, store)",
+        Job::RealConvolution => {
+            "real_convolve(tile, [&](int row, int m) { return Complex{load_real(row, 2 * m), load_real(row, 2 * m + 1)}; }, gain,
+                [&](int row, int m, Complex pair) { store_real(row, 2 * m, pair.re), store_real(row, 2 * m + 1, pair.im); })"
+        }
     };
     let points = recipe.problem.length * recipe.problem.height;
     let rows = 2 * fft.rows() + 1;

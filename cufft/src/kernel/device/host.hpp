@@ -1,5 +1,6 @@
 // Lets a kernel's source build for the host, for tests. Each thread of a block is a fibre that runs
 // until its next barrier.
+#include <math.h>
 #include <ucontext.h>
 
 #include <algorithm>
@@ -22,6 +23,8 @@
 using std::max;
 using std::min;
 
+#define __builtin_assume(condition) ((condition) ? void() : std::abort())
+
 struct float2 { float x, y; };
 struct double2 { double x, y; };
 struct Index3 { unsigned x = 0, y = 0, z = 0; };
@@ -40,6 +43,8 @@ template <class T> T __ldcs(const T* address) { return __ldg(address); }
 template <class T> void __stcs(T* address, T value) { std::memcpy(address, &value, sizeof value); }
 inline unsigned atomicAdd(unsigned* address, unsigned value) { return std::exchange(*address, *address + value); }
 template <class T> void sincospi(T x, T* sine, T* cosine) { *sine = sin(M_PIl * x), *cosine = cos(M_PIl * x); }
+inline void sincos(float x, float* sine, float* cosine) { sincosf(x, sine, cosine); }
+inline float __uint_as_float(unsigned bits) { return __ldg(reinterpret_cast<float*>(&bits)); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) { return (unsigned __int128)a * b >> 64; }
 

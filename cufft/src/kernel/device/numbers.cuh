@@ -42,6 +42,20 @@ template <class T> DEVICE T magnitude(ComplexOf<T> a) {
 // The larger of the two. A NaN in `value` is kept.
 template <class T> DEVICE T at_least(T value, T floor) { return value < floor ? floor : value; }
 
+// An integer in memory. A number is rounded to the nearest, ties to even, and a NaN becomes zero.
+template <class T> struct Saturating {
+  T value;
+
+  Saturating() = default;
+  template <class Real> DEVICE explicit Saturating(Real x) {
+    constexpr bool IS_SIGNED = T(-1) < 0;
+    constexpr T MOST = T(~0ull >> (64 - 8 * sizeof(T) + IS_SIGNED)), LEAST = IS_SIGNED ? -MOST - 1 : 0;
+    value = x >= Real(MOST) ? MOST : x <= Real(LEAST) ? LEAST : x == x ? T(rint(x + 0.0f)) : T(0);
+  }
+  DEVICE explicit operator float() const { return value; }
+  DEVICE explicit operator double() const { return value; }
+};
+
 #ifdef __CUDA_ARCH__
 struct Half {
   unsigned short bits;
@@ -61,8 +75,12 @@ struct Bfloat {
 
   Bfloat() = default;
   DEVICE explicit Bfloat(float x) {
+#if __CUDA_ARCH__ >= 800
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+#else
     const unsigned all = __float_as_uint(x);
     bits = x == x ? (all + 0x7fff + (all >> 16 & 1)) >> 16 : 0x7fff;
+#endif
   }
   DEVICE explicit operator float() const { return __uint_as_float(unsigned(bits) << 16); }
 };

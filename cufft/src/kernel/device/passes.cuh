@@ -61,6 +61,7 @@ DEVICE void butterflies(const Tile& tile, const Place (&places)[GROUP_SIZE], int
   for (int g = 0; g < GROUP_SIZE; g++) {
     if (g >= count) continue;
     const Place place = places[g];
+    if (tile.knows_indices) __builtin_assume(place.index >= 0 && place.index <= P::LAST_INDEX);
     // A constant offset from the group's first row lets the compiler merge loads where rows overlap.
     const auto read = on_row(load, P::ROW_STEP ? Point(places[0].row, g * P::ROW_STEP) : Point(place.row));
 #pragma unroll

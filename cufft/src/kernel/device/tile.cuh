@@ -15,7 +15,27 @@ DEVICE Complex times_i(Complex a) { return {-a.im, a.re}; }
 // Swapping the parts before and after a forward transform makes it an inverse one, at no cost.
 template <bool SWAP = true> DEVICE Complex swapped(Complex a) { return SWAP ? Complex{a.im, a.re} : a; }
 
+// The type that CUDA's caching loads and stores take for a number of this size and alignment.
+template <int SIZE, int ALIGNMENT> struct Word { using Type = void; };
+template <> struct Word<1, 1> { using Type = unsigned char; };
+template <> struct Word<2, 2> { using Type = unsigned short; };
+template <> struct Word<4, 4> { using Type = float; };
+template <> struct Word<8, 8> { using Type = float2; };
+template <> struct Word<16, 16> { using Type = double2; };
+template <class T> using WordOf = typename Word<sizeof(T), alignof(T)>::Type;
+
+template <class To, class From> DEVICE To bits_as(From from) {
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
 // Reads memory that nothing writes while the kernel runs, so the load can move ahead of stores.
+template <class T> DEVICE T read_only(const T* address) {
+  if constexpr (sizeof(T) != alignof(T)) return *address;
+  else return bits_as<T>(__ldg(reinterpret_cast<const WordOf<T>*>(address)));
+}
+DEVICE Real read_only(const Real* address) { return __ldg(address); }
 DEVICE Complex read_only(const Complex* address) {
   const Pair value = __ldg(reinterpret_cast<const Pair*>(address));
   return {value.x, value.y};
@@ -28,17 +48,25 @@ DEVICE Complex read_again(const Complex* address) {
 }
 
 // Reads what is not needed again. The cache evicts it first.
-DEVICE Real read_once(const Real* address) { return __ldcs(address); }
-DEVICE Complex read_once(const Complex* address) {
-  const Pair value = __ldcs(reinterpret_cast<const Pair*>(address));
-  return {value.x, value.y};
+template <class T> DEVICE T read_once(const T* address) {
+  if constexpr (sizeof(T) != alignof(T)) return *address;
+  else return bits_as<T>(__ldcs(reinterpret_cast<const WordOf<T>*>(address)));
 }
 
 // Writes a result that this kernel is finished with. The cache evicts it first, and so keeps what
 // was prefetched.
-DEVICE void write_once(Real* address, Real value) { __stcs(address, value); }
-DEVICE void write_once(Complex* address, Complex value) {
-  __stcs(reinterpret_cast<Pair*>(address), Pair{value.re, value.im});
+template <class T> DEVICE void write_once(T* address, T value) {
+  if constexpr (sizeof(T) != alignof(T)) *address = value;
+  else __stcs(reinterpret_cast<WordOf<T>*>(address), bits_as<WordOf<T>>(value));
+}
+
+// Hides where an address came from. The compiler then does not work it out again for each use, nor
+// read a table once ahead of a loop and spill it.
+template <class T> DEVICE T* afresh(T* address) {
+#ifdef __CUDA_ARCH__
+  asm volatile("" : "+l"(address));
+#endif
+  return address;
 }
 
 // Memory that a kernel may read.
@@ -108,6 +136,7 @@ struct Point {
 
   DEVICE Point(int shared, int constant = 0) : shared(shared), constant(constant) {}
   DEVICE operator int() const { return shared + constant; }
+  DEVICE Point plus(int step) const { return {shared, constant + step}; }
   DEVICE Point mirrored(int end) const { return {end - shared, -constant}; }
   template <class T> DEVICE T* in(T* array) const { return array + shared + constant; }
 };
@@ -119,6 +148,8 @@ struct Tile {
   int rows;
   // Whether a thread may load a whole group of butterflies at once. That is faster, but more code.
   bool loads_in_groups = true;
+  // Whether the compiler is told the range of each index. It then drops most tests against a bound.
+  bool knows_indices = false;
 
   // `remaining` counts the rows from this block's first to the last of all; it is at least 1.
   DEVICE Tile(const Complex* tables, long long remaining)

@@ -147,3 +147,26 @@ template <class Load, class Store> DEVICE void real_inverse(const Tile& tile, Lo
     store(row, 2 * pair + 1, value.im);
   });
 }
+
+// `real_forward`, `multiply(row, bin, value)` and `real_inverse`, for an even length.
+template <class LoadPair, class Multiply, class StorePair>
+DEVICE void real_convolve(const Tile& tile, LoadPair load_pair, Multiply multiply, StorePair store_pair) {
+  constexpr int HALF = LENGTH / 2;
+  forward_to_tile(tile, load_pair);
+  for_each<(HALF + 1) / 2>(tile, [&](int row, int bin) {
+    const Mirrored bins = unpack(tile, row, bin);
+    Complex low = multiply(row, bin, bins.low), high = conj(multiply(row, HALF - bin, bins.high));
+    if (bin == 0) low.im = high.im = 0;
+    const Complex even = low + high, odd = times_i((low - high) * conj(tile.table(UNPACKING_TABLE, bin)));
+    spectrum(tile, row, bin) = even + odd;
+    if (bin > 0) spectrum(tile, row, HALF - bin) = conj(even - odd);
+  });
+  if constexpr (HALF % 2 == 0) {
+    for_each<1>(tile, [&](int row, int) {
+      Complex& middle = spectrum(tile, row, HALF / 2);
+      middle = conj(multiply(row, HALF / 2, conj(middle))) * Real(2);
+    });
+  }
+  __syncthreads();
+  inverse_passes<0, PASSES - 1>(tile, store_pair);
+}

@@ -46,6 +46,18 @@ pub(crate) const CACHED_MATRIX_BYTES: usize = 2 << 20;
 /// Where a kernel serves matrices of any width, columns this long count as those of a large one.
 pub(crate) const SCATTERED_COLUMN: usize = 256;
 
+// Stages of our FFT kernels.
+
+/// A stage is compiled once for each point of a butterfly, so a heavier one gets a pass of its own. An
+/// instruction weighs 1.
+pub(crate) const FUSED_STAGE_WEIGHT: usize = 128;
+/// What a sine or a logarithm adds to that weight.
+pub(crate) const COSTLY_FUNCTION_WEIGHT: usize = 12;
+/// Such functions are tabulated if each value would be computed this many times.
+pub(crate) const REPEATS_WORTH_A_TABLE: usize = 8;
+/// The most rows that a kernel adds up in the precision of its transform.
+pub(crate) const MAX_REDUCING_ROUNDS: usize = 64;
+
 // Two passes that are paired through the L2 cache.
 
 /// No pair takes fewer copies than this.
@@ -80,6 +92,10 @@ pub(crate) const MAX_WAVES: usize = 8;
 pub(crate) const MAP_BYTES_IN_FLIGHT: usize = 32;
 /// About as many threads as a large GPU runs at once.
 pub(crate) const BUSY_THREADS: usize = 1 << 17;
+/// A long reduction with few results is shared among about this many threads.
+pub(crate) const REDUCING_THREADS: usize = 1 << 20;
+/// Each of them then takes at least this many terms.
+pub(crate) const TERMS_PER_THREAD: usize = 16;
 /// A smaller array is transposed in the caches, with no tiles.
 pub(crate) const SMALLEST_TILED_ELEMENTS: usize = 1 << 15;
 /// The fewest elements that are worth waking a CPU thread for.

@@ -59,23 +59,23 @@ DEVICE long long stride(long long of_columns) { return ROWS_ADJACENT ? of_column
 struct Segment {
   Extent<HEIGHT> down;
   Extent<LENGTH> across;
-  const Sample *signal, *history;
+  const Stored *signal, *history;
   Sample* result;
   const Axis &rows, &columns;
   bool exists;
 
   DEVICE Sample load(Point index) const {
-    if constexpr (IS_EXACT) return read_if(exists, index.in(signal));
+    if constexpr (IS_EXACT) return read_sample_if(exists, index.in(signal));
     const Coordinates at(index);
     if constexpr (WRAPS) {
       const Position row = HEIGHT == 1 ? 0 : source_index(rows, down.input + at.y);
       const Position column = source_index(columns, across.input + at.x);
       const bool is_inside = (row >= 0) & (row < Position(rows.len)) & (column >= 0) & (column < Position(columns.len));
-      return read_if(exists & is_inside, signal + (row * rows.input_stride + column * stride(columns.input_stride)));
+      return read_sample_if(exists & is_inside, signal + (row * rows.input_stride + column * stride(columns.input_stride)));
     }
-    const Sample* corner = signal + (down.input * rows.input_stride + across.input * stride(columns.input_stride));
-    const Sample value = read_if(down.has(at.y) & across.has(at.x), at.in(corner, rows.input_stride, columns.input_stride));
-    if constexpr (STREAMS) return value + read_if(exists & (at.x < across.low), at.x.in(history + across.input));
+    const Stored* corner = signal + (down.input * rows.input_stride + across.input * stride(columns.input_stride));
+    const Sample value = read_sample_if(down.has(at.y) & across.has(at.x), at.in(corner, rows.input_stride, columns.input_stride));
+    if constexpr (STREAMS) return value + read_sample_if(exists & (at.x < across.low), at.x.in(history + across.input));
     return value;
   }
 

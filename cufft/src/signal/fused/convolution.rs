@@ -176,7 +176,7 @@ impl Filter {
         history: Option<&ArrayRef>,
         spectra: &Node,
     ) -> Result<Node> {
-        let packed = Packed::new(pairing, input.element);
+        let packed = Packed::new(pairing, input.element.computed());
         let per_signal_rows = packed.rows_per_signal(segments);
         if packed.signals.saturating_mul(per_signal_rows) > MAX_COUNT {
             return Err(Error::invalid(

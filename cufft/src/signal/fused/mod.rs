@@ -8,7 +8,6 @@ mod spectra;
 mod synthesis;
 mod welch;
 
-use std::borrow::Cow;
 use std::ffi::CStr;
 use std::fmt::{Display, Write};
 use std::sync::Arc;
@@ -23,7 +22,7 @@ use crate::exec::{Job, Target};
 use crate::ir::{ArrayRef, Node, Route, Type};
 use crate::kernel::block::{self, BlockFft, Problem, Resources};
 use crate::kernel::tuning::{MAX_WAVES, SMALL_JOB_ELEMENTS};
-use crate::kernel::{Integer, KernelCall, Value};
+use crate::kernel::{Arguments, FUNCTIONS, Integer, KernelCall, Value};
 use crate::runtime::Grid;
 use crate::{Error, Result};
 
@@ -128,23 +127,22 @@ struct Builder {
     fft: Arc<BlockFft>,
     constants: String,
     inputs: Vec<Node>,
-    arguments: Vec<(Cow<'static, str>, Value)>,
+    arguments: Arguments,
 }
 
 impl Builder {
-    fn new(fft: &Arc<BlockFft>, sample: Type) -> Self {
+    /// For a kernel on samples that are `stored` as this type.
+    fn new(fft: &Arc<BlockFft>, stored: Type) -> Self {
         let builder = Self {
             fft: Arc::clone(fft),
             constants: format!(
-                "using Sample = {};\n",
-                if sample.is_complex() {
-                    "Complex"
-                } else {
-                    "Real"
-                }
+                "using Stored = {};\nusing StoredPart = {};\nusing Sample = {};\n",
+                stored.cuda_name(true),
+                stored.real().cuda_name(true),
+                stored.cuda_value_name()
             ),
             inputs: Vec::new(),
-            arguments: Vec::new(),
+            arguments: Arguments::default(),
         };
         builder.input("tables", Node::twiddles(fft))
     }
@@ -167,7 +165,7 @@ impl Builder {
     }
 
     fn argument(mut self, name: &'static str, value: Value) -> Self {
-        self.arguments.push((name.into(), value));
+        self.arguments.add(name, value);
         self
     }
 
@@ -200,7 +198,7 @@ impl Builder {
             )
             .into(),
             entry,
-            source: [fft.source(), &constants, shared, body].concat(),
+            source: [FUNCTIONS, fft.source(), &constants, shared, body].concat(),
             grid: Grid {
                 blocks,
                 ..fft.grid(0)

@@ -128,19 +128,19 @@ DEVICE void store_bands(const Tile& tile, const Real* __restrict__ table, Real* 
 }
 
 struct InnerFrame {
-  const Sample* start;
+  const Stored* start;
 
-  DEVICE Sample operator[](Point i) const { return read_only(i.in(start)); }
+  DEVICE Sample operator[](Point i) const { return read_sample(i.in(start)); }
 };
 
 // A frame at the edge of its signal. Only samples `low` to `high` of it exist.
 struct EdgeFrame {
-  const Sample* start;
+  const Stored* start;
   int low, high;
 
   DEVICE Sample operator[](int i) const {
-    if (REFLECTS) return read_only(start + min(max(i, 2 * low - i), 2 * (high - 1) - i));
-    return read_if(i >= low && i < high, start + i);
+    if (REFLECTS) return read_sample(start + min(max(i, 2 * low - i), 2 * (high - 1) - i));
+    return read_sample_if(i >= low && i < high, start + i);
   }
 };
 
@@ -159,18 +159,18 @@ KERNEL spectra(PARAMETERS) {
   const Tile tile(tables, frames * signals - first);
   const unsigned signal = first / frames, frame = first - signal * frames;
   const long long position = (long long)frame * HOP - PAD;
-  const Sample* start = input + signal * len + position;
+  const Stored* start = input + signal * len + position;
   // Blocks that overlap fetch less each, so they can look further ahead in the same room.
   constexpr long long FURTHER = (LENGTH >= 3 * HOP ? 2 : LENGTH >= 2 * HOP ? 1 : 0) * PREFETCH_DISTANCE;
   if (HOP <= LENGTH) prefetch(start + FURTHER * ROWS * HOP, ROWS * HOP, {input, input + signals * len});
   output = afresh(output + (long long)first * (BANDS > 0 ? BANDS : BINS));
 
   const bool is_inside = position >= 0 && position + (ROWS - 1) * HOP + LENGTH <= len && frame + ROWS <= frames;
-  const bool is_fast = is_inside && (!READS_PAIRS || (unsigned long long)start % sizeof(Complex) == 0);
+  const bool is_fast = is_inside && (!READS_PAIRS || (unsigned long long)start % (2 * sizeof(Stored)) == 0);
   auto fast_load = [&](Point row, Point i) {
     if constexpr (READS_PAIRS) {
       const Point pair(row.shared * (HOP / 2) + i.shared, row.constant * (HOP / 2) + i.constant);
-      return by_parts(read_pair(reinterpret_cast<const Real*>(start), pair), read_pair(window, i));
+      return by_parts(read_pair(reinterpret_cast<const StoredPart*>(start), pair), read_pair(window, i));
     } else {
       return windowed(InnerFrame{start + row * HOP}, window, i);
     }

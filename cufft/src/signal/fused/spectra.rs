@@ -1,7 +1,7 @@
 //! The STFT and its measures, by `spectra.cu`.
 
 use super::{Builder, Gpu, MAX_COUNT, bands, traffic};
-use crate::ir::Node;
+use crate::ir::{ArrayRef, Node};
 use crate::kernel::block::{BlockFft, Job, Problem};
 use crate::kernel::tuning::FRAME_GROUP_BYTES;
 use crate::kernel::{Integer, Value};
@@ -18,7 +18,7 @@ pub(in crate::signal) fn spectra(
     stft: &Stft,
     spectrogram: Option<&Spectrogram>,
     frames: &Frames,
-    signals: &Node,
+    signals: &ArrayRef,
 ) -> Option<Node> {
     let &Frames {
         sample,
@@ -73,7 +73,7 @@ pub(in crate::signal) fn spectra(
         spectrogram.and_then(Spectrogram::level).unwrap_or_default(),
         stft.window_table(sample),
     );
-    let builder = Builder::new(&fft, sample)
+    let builder = Builder::new(&fft, signals.element)
         .constant("int HOP", hop)
         .constant("int PAD", pad)
         .constant("bool REFLECTS", frames.reflects)
@@ -85,7 +85,7 @@ pub(in crate::signal) fn spectra(
         )
         .constant("int BANDS", bank.map_or(0, |bank| bank.bands))
         .constant("Real DECIBEL_FACTOR", level.factor)
-        .input("input", signals.clone())
+        .input("input", signals.read())
         .input("window", window.clone())
         .input(
             "__restrict__ bands",

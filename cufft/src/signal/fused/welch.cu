@@ -23,18 +23,18 @@ DEVICE Complex warp_sum(Complex value) { return {warp_sum(value.re), warp_sum(va
 
 // Fits a line to each of `count` frames, with a warp for each. Summing the distances from the first
 // sample keeps a large offset from costing precision.
-DEVICE void fit_trends(const Sample* start, int count, Trend* trends) {
+DEVICE void fit_trends(const Stored* start, int count, Trend* trends) {
   constexpr Real SPREAD = SPAN > 1 ? double(SPAN) * (double(SPAN) * SPAN - 1) / 12 : 1;
   // A transform of one pass has no barrier, so other warps may still be reading the last trends.
   if constexpr (PASSES == 1) __syncthreads();
 #pragma unroll 1
   for (int lead = 0; lead < (count + LANES - 1) / LANES * LANES; lead += THREADS / 32) {
     const int frame = lead + threadIdx.x / 32, lane = threadIdx.x % 32;
-    const Sample* samples = start + min(frame, count - 1) * HOP;
-    const Sample origin = read_only(samples);
+    const Stored* samples = start + min(frame, count - 1) * HOP;
+    const Sample origin = read_sample(samples);
     Sample sum{}, moment{};
     auto add = [&](int i) {
-      const Sample value = read_only(samples + i) - origin;
+      const Sample value = read_sample(samples + i) - origin;
       sum = sum + value, moment = moment + value * (i - CENTRE);
     };
 #pragma unroll(SPAN <= 1024 ? 32 : 16)
@@ -59,13 +59,13 @@ KERNEL welch(PARAMETERS) {
 
   const unsigned signal = blockIdx.x / parts;
   const long long first = (blockIdx.x - signal * parts) * run;
-  const Sample* start = input + signal * len + first * HOP;
+  const Stored* start = input + signal * len + first * HOP;
   long long left = min(run, frames - first);
 #pragma unroll 1
   for (unsigned round = 1; left > 0; round++, left -= FRAMES, start += FRAMES * HOP) {
     const int count = clamped(left, FRAMES);
     if (HOP <= SPAN && left > FRAMES) {
-      prefetch_bytes(start + (FRAMES - 1) * HOP + SPAN, clamped(left - FRAMES, FRAMES) * HOP * sizeof(Sample), {input, input + (signal + 1) * len});
+      prefetch_bytes(start + (FRAMES - 1) * HOP + SPAN, clamped(left - FRAMES, FRAMES) * HOP * sizeof(Stored), {input, input + (signal + 1) * len});
     }
     if constexpr (TREND_TERMS > 0) fit_trends(start, count, trends);
     else __syncthreads();
@@ -74,7 +74,7 @@ KERNEL welch(PARAMETERS) {
     auto sample = [&](int row, int lane, Point i) {
       const int frame = LANES * row + lane;
       const bool exists = (lane == 0 || frame < count) && (SPAN == LENGTH || i < SPAN);
-      Sample value = read_if(exists, i.in(start + LANES * row * HOP) + lane * HOP);
+      Sample value = read_sample_if(exists, i.in(start + LANES * row * HOP) + lane * HOP);
       if constexpr (TREND_TERMS > 0) value = value - trends[frame].mean - trends[frame].remainder;
       if constexpr (TREND_TERMS > 1) value = value - trends[frame].slope * (i.shared - CENTRE + i.constant);
       return widened(value);

@@ -1,7 +1,7 @@
 //! The mean power of frames, by `welch.cu`.
 
 use super::{Builder, Gpu, MAX_COUNT, rounds_per_block, traffic};
-use crate::ir::{Node, Type};
+use crate::ir::{ArrayRef, Node};
 use crate::kernel::block::{BlockFft, Job, Precision, Problem};
 use crate::kernel::{Integer, Value};
 use crate::signal::Detrend;
@@ -11,7 +11,7 @@ use crate::signal::frames::Frames;
 pub(in crate::signal) fn welch(
     gpu: &Gpu,
     frames: &Frames,
-    signals: Node,
+    signals: &ArrayRef,
     window: Node,
     detrend: Detrend,
     scale: f64,
@@ -28,11 +28,11 @@ pub(in crate::signal) fn welch(
     let (round, slots) = (fft.rows() * lanes, gpu.slots(&fft));
     let run = round * rounds_per_block(slots, frames.signals(), frames.count.div_ceil(round), 1);
     let parts = frames.count.div_ceil(run);
-    let builder = Builder::new(&fft, sample)
+    let builder = Builder::new(&fft, signals.element)
         .constant("int HOP", frames.hop)
         .constant("int SPAN", frames.span)
         .constant("int TREND_TERMS", detrend as usize)
-        .input("input", signals)
+        .input("input", signals.read())
         .input("window", window)
         .argument("scale", Value::Real(Precision::Double, scale))
         .integer("len", Integer::I64, frames.len)
@@ -54,7 +54,7 @@ pub(in crate::signal) fn welch(
     // even if there is just one, so that a longer signal needs no further kernel.
     match parts > 1 || (!gpu.is_exact && frames.signals() < slots) {
         true => Some(
-            sums.cast(Type::number(Precision::Double, false))
+            sums.cast(sample.real().double())
                 .sum(frames.batch.len(), None),
         ),
         false => Some(sums),

@@ -1,50 +1,43 @@
 //! Loads a compiled kernel into a context, and launches it.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::ptr;
 use std::sync::Arc;
 
-use cufft_sys::driver::{CUfunc_st, CUfunction_attribute, CUlaunchConfig, CUmod_st};
+use cufft_sys::driver::{CUfunc_st, CUfunction_attribute, CUmod_st};
 
+use super::Dimensions;
 use crate::backend::{Access, Context, Handle, Resource, Tracker, cu, refuse_during_capture};
 use crate::error::log;
 use crate::{Device, Error, Result, Stream};
 
 /// One `extern "C" __global__` function, in a module of its own.
-pub(crate) struct Kernel {
+pub(crate) struct Module {
     context: Arc<Context>,
     module: Handle<CUmod_st>,
     function: Handle<CUfunc_st>,
     tracker: Tracker,
 }
 
-/// A one-dimensional launch. A kernel that needs clusters declares `__cluster_dims__`.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Grid {
-    pub blocks: usize,
-    pub threads: usize,
-    pub shared_bytes: usize,
-}
-
 /// A borrowed value for one of a kernel's parameters.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub(crate) struct Argument<'a>(*const c_void, PhantomData<&'a ()>);
+pub(crate) struct Argument<'a>(usize, PhantomData<&'a ()>);
 
 impl<'a> Argument<'a> {
-    #[cfg(test)]
+    #[cfg(all(test, feature = "fft"))]
     pub(crate) fn new<T: Copy>(value: &'a T) -> Self {
-        Self(ptr::from_ref(value).cast(), PhantomData)
+        Self::at(value)
     }
 
-    /// The value that starts at the first of `words`.
-    pub(crate) fn words(words: &'a [u64]) -> Self {
-        Self(words.as_ptr().cast(), PhantomData)
+    /// The value that starts at `address`.
+    pub(crate) fn at<T>(address: *const T) -> Self {
+        Self(address.expose_provenance(), PhantomData)
     }
 }
 
-impl Kernel {
+impl Module {
     /// Loads the function `name`, for launches with up to `shared_bytes` of dynamic shared memory.
     ///
     /// # Safety
@@ -77,16 +70,21 @@ impl Kernel {
             cu!(driver, cuModuleGetFunction(function, module, name.as_ptr()))?;
             cu!(
                 driver,
-                cuFuncSetAttribute(*function, limit, shared_bytes as i32)
+                cuFuncSetAttribute(
+                    *function,
+                    limit,
+                    shared_bytes.try_into().unwrap_or(i32::MAX)
+                )
             )?;
         }
         Ok(Arc::new(kernel))
     }
 
     /// The most blocks that a cluster can have in such a launch.
-    pub(crate) fn max_cluster(&self, grid: Grid) -> Result<usize> {
+    #[cfg(feature = "fft")]
+    pub(crate) fn max_cluster(&self, grid: super::Grid) -> Result<usize> {
         let (_current, driver) = (self.context.enter()?, self.context.driver);
-        let config = CUlaunchConfig {
+        let config = cufft_sys::driver::CUlaunchConfig {
             gridDimX: grid.blocks as u32,
             gridDimY: 1,
             gridDimZ: 1,
@@ -119,17 +117,23 @@ impl Kernel {
     pub(crate) unsafe fn launch(
         self: &Arc<Self>,
         stream: &Stream,
-        grid: Grid,
+        dimensions: Dimensions,
+        shared_bytes: usize,
         arguments: &[Argument<'_>],
     ) -> Result<()> {
-        let blocks = match i32::try_from(grid.blocks) {
-            Ok(0) => return Ok(()),
-            Ok(blocks) => blocks as u32,
-            Err(_) => {
-                let problem = format!("{} blocks exceed one launch's 2^31", grid.blocks);
-                return Err(Error::invalid("batch", problem));
-            }
-        };
+        let Dimensions { blocks, threads } = dimensions;
+        if blocks.contains(&0) {
+            return Ok(());
+        }
+        if blocks
+            .iter()
+            .chain(&threads)
+            .any(|&count| count > i32::MAX as usize)
+        {
+            let problem =
+                format!("{blocks:?} blocks of {threads:?} threads exceed one launch's 2^31");
+            return Err(Error::invalid("launch", problem));
+        }
         let queue = stream.cuda_queue("a kernel")?;
         let _use = queue.track(self, Access::Read)?;
         let launch = queue.enter()?;
@@ -139,13 +143,13 @@ impl Kernel {
                 self.context.driver,
                 cuLaunchKernel(
                     self.function.0,
-                    blocks,
-                    1,
-                    1,
-                    grid.threads as u32,
-                    1,
-                    1,
-                    grid.shared_bytes as u32,
+                    blocks[0] as u32,
+                    blocks[1] as u32,
+                    blocks[2] as u32,
+                    threads[0] as u32,
+                    threads[1] as u32,
+                    threads[2] as u32,
+                    shared_bytes as u32,
                     launch.stream,
                     arguments.as_ptr().cast_mut().cast(),
                     ptr::null_mut(),
@@ -155,14 +159,14 @@ impl Kernel {
     }
 }
 
-impl Resource for Kernel {
+impl Resource for Module {
     #[inline]
     fn tracker(&self) -> &Tracker {
         &self.tracker
     }
 }
 
-impl Drop for Kernel {
+impl Drop for Module {
     fn drop(&mut self) {
         let (context, module) = (Arc::clone(&self.context), Handle(self.module.0));
         self.tracker.release_after_uses(move || {

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 use std::{env, ffi::OsStr};
 
-use super::{Digest, digest};
+use super::cache::{Digest, digest};
 
 /// Ends the name of every file that is ours to delete, the half-written ones included.
 const SUFFIX: &str = ".cufft-kernel";

@@ -1,7 +1,6 @@
 //! Turns source into a loaded kernel, and remembers the result in memory and on disk.
 
-mod disk;
-
+use std::borrow::Cow;
 use std::ffi::CStr;
 use std::hash::{Hash, Hasher};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
@@ -10,12 +9,13 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError, RwLock, RwLockReadGuard};
 use lru::LruCache;
 use sha2::{Digest as _, Sha256};
 
-use self::disk::Folder;
+use super::Module;
+use super::disk::Folder;
 use crate::backend::{lock, refuse_during_capture, run_on_threads};
-use crate::runtime::{Compiler, Kernel};
+use crate::runtime::Compiler;
 use crate::{Device, Result};
 
-type Digest = [u8; 32];
+pub(super) type Digest = [u8; 32];
 
 /// How many kernels stay loaded when no job or graph holds them.
 const MAX_UNUSED: usize = 256;
@@ -23,8 +23,7 @@ const MAX_UNUSED: usize = 256;
 /// The most threads that compile the kernels of one job.
 const MAX_COMPILERS: usize = 8;
 
-/// A kernel's source, and the dynamic shared memory that it may use.
-type Loaded = LruCache<(Device, String, usize), Arc<Kernel>>;
+type Loaded = LruCache<(Device, Code), Arc<Module>>;
 
 static LOADED: LazyLock<Mutex<Loaded>> = LazyLock::new(|| Mutex::new(LruCache::unbounded()));
 
@@ -33,33 +32,33 @@ static EVICTIONS: RwLock<()> = RwLock::new(());
 
 static COMPILES: AtomicU64 = AtomicU64::new(0);
 
-/// The `extern "C"` kernel `entry`, which is the only one in `source`.
+/// The `extern "C"` kernel `entry` of `source`, and the dynamic shared memory that it may use.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Code {
     pub source: String,
-    pub entry: &'static CStr,
+    pub entry: Cow<'static, CStr>,
     pub shared_bytes: usize,
 }
 
-/// How many times NVRTC has compiled one of our kernels in this process.
+/// How many times NVRTC has compiled a kernel in this process.
+#[cfg(feature = "fft")]
 pub(crate) fn compiles() -> u64 {
     COMPILES.load(Ordering::Relaxed)
 }
 
 /// Gives a kernel for each of `codes`. Those that are new are compiled in parallel.
-pub(crate) fn load(device: &Device, codes: Vec<Code>) -> Result<Vec<Arc<Kernel>>> {
-    let entries = Vec::from_iter(codes.iter().map(|code| code.entry));
-    let keys = codes.into_iter();
-    let keys = Vec::from_iter(keys.map(|code| (device.clone(), code.source, code.shared_bytes)));
+pub(crate) fn load(device: &Device, codes: Vec<Code>) -> Result<Vec<Arc<Module>>> {
+    let keys = Vec::from_iter(codes.into_iter().map(|code| (device.clone(), code)));
     let mut kernels = Vec::from_iter(keys.iter().map(|key| lock(&LOADED).get(key).cloned()));
     let first_use = |index: usize| keys[..index].iter().position(|key| *key == keys[index]);
     let is_new = |&index: &usize| kernels[index].is_none() && first_use(index).is_none();
     let new = Vec::from_iter((0..keys.len()).filter(is_new));
-    let sources = Vec::from_iter(new.iter().map(|&index| &keys[index].1[..]));
+    let sources = Vec::from_iter(new.iter().map(|&index| &keys[index].1.source[..]));
     // Loading in parallel too would hang under compute-sanitizer.
     for (index, image) in new.into_iter().zip(images(device, &sources)?) {
         let key = keys[index].clone();
         // SAFETY: the image is NVRTC's, or has the checksum of what NVRTC gave.
-        let kernel = unsafe { Kernel::load(device, &image, entries[index], key.2) }?;
+        let kernel = unsafe { Module::load(device, &image, &key.1.entry, key.1.shared_bytes) }?;
         let _twin = lock(&LOADED).put(key, Arc::clone(&kernel));
         unload_unused(MAX_UNUSED);
         kernels[index] = Some(kernel);
@@ -100,7 +99,6 @@ pub(crate) fn clear() {
     drop(EVICTIONS.write());
     unload_unused(0);
     drop(EVICTIONS.write());
-    super::block::clear();
 }
 
 /// Unloads all but the latest `kept` of those kernels.
@@ -117,7 +115,7 @@ fn unload_unused(kept: usize) {
 }
 
 /// What the driver loads on a GPU of `architecture`, where 90 stands for `sm_90`. It needs no GPU.
-#[cfg(test)]
+#[cfg(all(test, feature = "fft"))]
 pub(crate) fn compile(source: &str, architecture: usize) -> Result<Vec<u8>> {
     image(None, source, architecture)
 }
@@ -151,7 +149,7 @@ fn image(folder: Option<Folder>, source: &str, architecture: usize) -> Result<Ve
 }
 
 /// The SHA-256 of the bytes that `value` feeds to a hasher.
-fn digest(value: &impl Hash) -> Digest {
+pub(super) fn digest(value: &impl Hash) -> Digest {
     struct Wide(Sha256);
 
     impl Hasher for Wide {

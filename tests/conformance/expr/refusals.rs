@@ -1,0 +1,126 @@
+//! Mistakes in an expression, and in what it is given.
+
+use cufft::expr::{self, Expr, MAX_DEPTH, MAX_OPERATIONS};
+use cufft::fft::{Array, Fft};
+use cufft::signal::Czt;
+use cufft::{Complex32, Complex64, Stream};
+use cufft_tests::{Group, Outcome, Suite, assert_refused, tests};
+
+use super::evaluate;
+
+pub fn register(suite: &mut Suite) {
+    suite.each_device(
+        Group::Default,
+        tests![
+            mistakes_in_shapes_name_both_sides,
+            the_lists_must_match_the_expression,
+            wrong_arrays_are_refused_before_any_work,
+            an_expression_past_the_limits_is_refused
+        ],
+    );
+    suite.cpu(Group::Default, tests![expressions_at_the_limits_run]);
+}
+
+fn mistakes_in_shapes_name_both_sides(stream: &Stream) -> Outcome {
+    let (x, y) = (Expr::<f32>::input([3, 4]), Expr::<f32>::input([3]));
+    let refused = |value: Expr<f32>, words: &str| assert_refused!(expr::build(stream, (&x, &y), &value.sqrt().sum(..)), saying words);
+    refused(&x + &y, "[3, 4] and [3] don't broadcast");
+    refused(
+        x.less(0.0).select(&y, 1.0),
+        "[3, 4] and [3] don't broadcast",
+    );
+    refused(x.reshape([5]), "[3, 4] and [5]");
+    refused(x.slice(1, 2..5), "2..5 is not a part of 0..4");
+    refused(x.roll(2, 1), "2 is out of range for an array with 2 axes");
+    refused(x.permuted([0]), "does not name each of 2 axes");
+    refused(x.mean([1, -1]), "axis 1 is repeated");
+    refused(x.step_by(0, 0), "zero");
+    refused(x.pad(0, usize::MAX, 1), "past the limit");
+    refused(x.broadcast([4, 4]), "[3, 4] does not broadcast to [4, 4]");
+    refused(
+        Expr::<f32>::arange(1 << 40) * Expr::<f32>::arange(1 << 40).insert_axis(1),
+        "past the limit",
+    );
+    refused(Expr::constant(&[1.0; 5], [2, 3]), "constant");
+    refused(Expr::fftfreq(8, 0.0), "no frequencies");
+    refused(x.transform(&Fft::new().length(0)).re(), "transform length");
+    refused(
+        x.transform(&Czt::new(Complex64::ZERO, None)).re(),
+        "must be finite",
+    );
+    refused(
+        x.transform(&Czt::zoom(0.0, 1.0, 2.0).points(0)).re(),
+        "at least one",
+    );
+    refused(x.store_in(&y), "[3, 4] can't be stored in an array of [3]");
+    refused(x.store_in(&x.abs()), "only in an `Expr::input`");
+    Ok(())
+}
+
+fn the_lists_must_match_the_expression(stream: &Stream) -> Outcome {
+    let (x, y) = (Expr::<f32>::input([3]), Expr::<f32>::input([2, 3]));
+    assert_refused!(expr::build(stream, &x, &(&x + &y)), saying "an input of [2, 3] that is not among those listed");
+    assert_refused!(expr::build(stream, (&x, &-&x), &x), saying "input 1 is computed");
+    assert_refused!(expr::build(stream, (&x, &x), &x), saying "twice");
+    assert_refused!(expr::build(stream, &x, &(-&x).store_in(&x)), saying "twice");
+    assert_refused!(expr::build(stream, (), &(-&x).store_in(&x))?.apply(()), saying "give that to `execute`");
+    Ok(())
+}
+
+fn wrong_arrays_are_refused_before_any_work(stream: &Stream) -> Outcome {
+    let (x, gain) = (Expr::<f32>::input([2, 3]), Expr::<f32>::scalar());
+    let mut job = expr::build(stream, (&x, &gain), (&(&x * &gain), &x.sum(0)))?;
+    let (input, mut output, mut sums) = (
+        stream.upload(&[1.0; 6])?,
+        stream.zeros(6)?,
+        stream.zeros(3)?,
+    );
+    assert_refused!(job.execute((input.shaped([3, 2])?, 2.0), (&mut output, &mut sums)), saying "number 0 is [2, 3], in a buffer of 6, and was given an array of [3, 2]");
+    assert_refused!(job.execute((&input.slice(1..)?, 2.0), (&mut output, &mut sums)), saying "a buffer of 5");
+    assert_refused!(job.execute((&input, &input), (&mut output, &mut sums)), saying "number 1 is a scalar");
+    assert_refused!(job.execute((1.0, 2.0), (&mut output, &mut sums)), saying "given a number");
+    assert_refused!(job.execute((&input, 2.0), (&mut output, &mut Array::zeros(stream, [4])?)), saying "output: number 1 is [3]");
+    assert_eq!(stream.download(&output)?, [0.0; 6]);
+    Ok(())
+}
+
+fn an_expression_past_the_limits_is_refused(stream: &Stream) -> Outcome {
+    let x = Expr::<f32>::input([2]);
+    let deep = (0..1_000_000).fold(x.clone(), |value, _| value.abs());
+    assert_refused!(
+        expr::build(stream, &x, &deep),
+        saying & format!("over {MAX_DEPTH}")
+    );
+    let mut terms = Vec::from_iter((0..MAX_OPERATIONS).map(|i| &x * i as f32));
+    while terms.len() > 1 {
+        terms = terms.chunks(2).map(|pair| &pair[0] + &pair[1]).collect();
+    }
+    assert_refused!(
+        expr::build(stream, &x, &terms[0]),
+        saying & format!("over {MAX_OPERATIONS}")
+    );
+    Ok(())
+}
+
+fn expressions_at_the_limits_run(stream: &Stream) -> Outcome {
+    // Written out in full, this would read 2¹⁵⁰ elements.
+    let smooth =
+        |x: &Expr<f64>| (0..150).fold(x.clone(), |x, _| (x.roll(0, 1) + x.roll(0, -1)) * 0.5);
+    assert_eq!(
+        evaluate(stream, &[3.0, 0.0, 0.0], &[3], smooth)?
+            .iter()
+            .map(|x| x.round())
+            .collect::<Vec<_>>(),
+        [1.0; 3]
+    );
+    let there_and_back = |z: &Expr<Complex32>| {
+        (0..MAX_DEPTH / 2 - 1).fold(z.clone(), |z, _| {
+            z.transform(&Fft::new()).transform(&Fft::inverse())
+        })
+    };
+    assert_eq!(
+        evaluate(stream, &[Complex32::I; 4], &[4], there_and_back)?,
+        [Complex32::I; 4]
+    );
+    Ok(())
+}
