@@ -48,6 +48,10 @@ struct Signals;
 struct Arrays;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/expressions.md")]
+struct Expressions;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
 
