@@ -63,7 +63,6 @@ def draw_jobs(axes: Axes, jobs: list[Row], peers: PeerTimes) -> None:
     axes.set(xscale="log", xlabel="time, in memory copies (lower is faster)")
     axes.set_xticks(ticks, labels=map(str, ticks))
     axes.set_ylim(len(jobs) - 0.3, -0.7)
-    axes.legend(loc="upper right")
 
 
 def draw_lengths(axes: Axes, rows: list[Row]) -> None:
@@ -87,14 +86,20 @@ def main() -> None:
     old = re.compile(r"^\| Job \| Ours .*\n(\|.*\n)*", re.MULTILINE)
     page.write_text(old.sub(table(jobs, peers), page.read_text()))
 
-    figure = Figure(figsize=(8, 10), layout="constrained")
-    figure.suptitle(device)
-    upper, lower = figure.subplots(2, height_ratios=[5, 2])
     # The floor of the other jobs is not a copy in device memory.
     on_device = [r for r in jobs if not re.search("^host|call$|graph$", r["job"])]
-    draw_jobs(upper, on_device, peers)
+    half = (len(on_device) + 1) // 2
+    heights = [0.2 * half, 2.2]
+    figure = Figure(figsize=(9, sum(heights) + 1.6), layout="constrained")
+    figure.suptitle(device)
+    panels = figure.subplot_mosaic("AB;CC", height_ratios=heights)
+    left, right, lower = (panels[key] for key in "ABC")
+    right.sharex(left)
+    draw_jobs(left, on_device[:half], peers)
+    draw_jobs(right, on_device[half:], peers)
+    figure.legend(handles=left.lines, loc="outside lower center", ncols=3)
     draw_lengths(lower, [row for row in rows if row["job"].startswith("fft-any ")])
-    for axes in (upper, lower):
+    for axes in panels.values():
         axes.minorticks_off()
         axes.grid(color="#e5e5e5")
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "cufft"}):

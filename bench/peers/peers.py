@@ -3,6 +3,7 @@
     python3 bench/peers/peers.py [--peer NAME] [--lengths-from FILE] [JOB ...]
 
 Prints one JSON object a line: the job, the peer, and the median time in milliseconds.
+A JOB may be a range, FIRST..LAST. A job that fails is reported on stderr, and the rest go on.
 `fft-any` takes its lengths from a FILE of what `cufft-bench --json` printed.
 """
 
@@ -11,8 +12,11 @@ import importlib
 import importlib.util
 import itertools
 import json
+import os
 import statistics
-from collections.abc import Callable, Iterator
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import torch
@@ -37,12 +41,27 @@ def milliseconds(run: Run) -> float:
     )
 
 
-def installed_peers(
-    names: list[str],
-) -> Iterator[tuple[str, Callable[[Job, torch.Tensor], Run | None]]]:
-    for name, package in PEERS.items():
-        if name in names and importlib.util.find_spec(package):
-            yield name, importlib.import_module(f"with_{package}").prepare
+def measure(package: str, jobs: list[Job]) -> list[float]:
+    # VkFFT prints its errors on stdout, which is for the results.
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    prepare = importlib.import_module(f"with_{package}").prepare
+    runs = (prepare(job, job.random_input()) for job in jobs)
+    return [milliseconds(run) for run in runs if run]
+
+
+def report(peers: list[str], groups: dict[str, list[Job]]) -> None:
+    """Measures in another process. A failure may spoil it, so a new one takes over."""
+    worker = ProcessPoolExecutor(1, get_context("spawn"))
+    for peer, name in itertools.product(peers, groups):
+        future = worker.submit(measure, PEERS[peer], groups[name])
+        if error := future.exception():
+            print(f"{name} failed in {peer}: {error!r}", file=sys.stderr)
+            worker.shutdown()
+            worker = ProcessPoolExecutor(1, get_context("spawn"))
+        elif times := future.result():
+            time = round(statistics.geometric_mean(times), 4)
+            print(json.dumps({"job": name, "peer": peer, "ms": time}), flush=True)
+    worker.shutdown()
 
 
 def main() -> None:
@@ -56,20 +75,16 @@ def main() -> None:
         lines = arguments.lengths_from.read_text().splitlines()
         cases = (json.loads(line)["job"].split() for line in lines)
         groups["fft-any"] = [rows_of(int(c[1])) for c in cases if c[:-1] == ["fft-any"]]
-    if unknown := set(arguments.jobs) - set(groups):
-        parser.error(
-            f"no such job: {', '.join(sorted(unknown))}; choose from {', '.join(groups)}"
-        )
+    names, chosen = list(groups), []
+    for text in arguments.jobs:
+        ends = text.split("..")
+        if not set(ends) <= set(names):
+            parser.error(f"no such job: {text}; choose from {', '.join(names)}")
+        first, last = sorted(map(names.index, (ends[0], ends[-1])))
+        chosen += names[first : last + 1]
 
-    for name in arguments.jobs or groups:
-        for peer, prepare in installed_peers(arguments.peer or list(PEERS)):
-            runs = (prepare(job, job.random_input()) for job in groups[name])
-            if times := [milliseconds(run) for run in runs if run]:
-                time = statistics.geometric_mean(times)
-                print(
-                    json.dumps({"job": name, "peer": peer, "ms": round(time, 4)}),
-                    flush=True,
-                )
+    peers = [p for p in arguments.peer or PEERS if importlib.util.find_spec(PEERS[p])]
+    report(peers, {name: groups[name] for name in chosen or names})
 
 
 if __name__ == "__main__":

@@ -12,12 +12,27 @@ def prepare(job: Job, x: torch.Tensor) -> Run | None:
             return lambda: transform(x, dim=job.axes)
         case "circular":
             spectrum = job.random_filter(x)
-            return lambda: torch.fft.ifft(
-                torch.fft.fft(x).mul_(spectrum), norm="forward"
+            return lambda: torch.fft.ifftn(
+                torch.fft.fftn(x, dim=job.axes).mul_(spectrum),
+                dim=job.axes,
+                norm="forward",
             )
+        case "poisson" | "full" | "same":
+            return real_filter(job, x)
         case "stft" | "istft" | "power":
             return short_time(job, x)
     return None
+
+
+def real_filter(job: Job, x: torch.Tensor) -> Run:
+    """The result is a view of the padded array."""
+    spectrum, lengths, kept = job.random_spectrum(), job.padded(), (..., *job.kept())
+
+    def run() -> torch.Tensor:
+        product = torch.fft.rfftn(x, lengths, job.axes).mul_(spectrum)
+        return torch.fft.irfftn(product, lengths, job.axes, norm="forward")[kept]
+
+    return run
 
 
 def short_time(job: Job, x: torch.Tensor) -> Run:
