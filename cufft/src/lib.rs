@@ -78,7 +78,7 @@ pub mod signal;
 pub use cufft_sys as sys;
 pub use error::{Error, Result};
 #[cfg(feature = "fft")]
-pub use exec::PreparedJob;
+pub use exec::{PreparedJob, Scratch};
 pub use num_complex::{Complex, Complex32, Complex64};
 pub use number::Element;
 #[cfg(feature = "fft")]

@@ -4,7 +4,7 @@ use anyhow::Result;
 use cufft::expr::{self, Expr};
 use cufft::fft::{Fft, Irfft, Norm, Rfft};
 use cufft::signal::{Convolution, Mode};
-use cufft::{Complex, Complex32, Float};
+use cufft::{Complex, Float};
 use cufft_tests::Sample;
 
 use super::Job;
@@ -15,66 +15,90 @@ use crate::race::Size::Large;
 use crate::report::Row;
 
 pub const JOBS: &[Job] = &[
-    ("long-256k", |bench| fft(bench, &[256, 1 << 18], false)),
-    ("long-1m", |bench| fft(bench, &[64, 1 << 20], false)),
-    ("long-inverse", |bench| fft(bench, &[64, 1 << 20], true)),
-    ("long-16m", |bench| fft(bench, &[4, 1 << 24], false)),
-    ("long-64m", |bench| fft(bench, &[1, 1 << 26], false)),
-    ("long-1e6", |bench| fft(bench, &[64, 1_000_000], false)),
-    ("long-prime", |bench| fft(bench, &[64, 1_000_003], false)),
+    ("long-256k", |bench| {
+        fft::<f32>(bench, &[256, 1 << 18], false)
+    }),
+    ("long-1m", |bench| fft::<f32>(bench, &[64, 1 << 20], false)),
+    ("long-inverse", |bench| {
+        fft::<f32>(bench, &[64, 1 << 20], true)
+    }),
+    ("long-16m", |bench| fft::<f32>(bench, &[4, 1 << 24], false)),
+    ("long-64m", |bench| fft::<f32>(bench, &[1, 1 << 26], false)),
+    ("long-1e6", |bench| {
+        fft::<f32>(bench, &[64, 1_000_000], false)
+    }),
+    ("long-prime", |bench| {
+        fft::<f32>(bench, &[64, 1_000_003], false)
+    }),
     ("pulsar-8m", |bench| rfft::<f32>(bench, &[16, 1 << 23])),
     ("audio-10s", |bench| rfft::<f32>(bench, &[256, 441_000])),
     ("audio-inverse", |bench| {
         irfft::<f32>(bench, &[256, 441_000])
     }),
     ("audio-odd", |bench| rfft::<f32>(bench, &[256, 480_001])),
-    ("image-4096", |bench| fft(bench, &[4, 4096, 4096], false)),
+    ("image-4096", |bench| {
+        fft::<f32>(bench, &[4, 4096, 4096], false)
+    }),
     ("real-4096-inverse", |bench| {
         irfft::<f32>(bench, &[8, 4096, 4096])
     }),
     ("plane-f64", |bench| rfft::<f64>(bench, &[4, 4096, 4096])),
-    ("single-2048", |bench| fft(bench, &[1, 2048, 2048], false)),
+    ("single-2048", |bench| {
+        fft::<f32>(bench, &[1, 2048, 2048], false)
+    }),
     ("pme-96", |bench| rfft::<f32>(bench, &[1, 96, 96, 96])),
-    ("cube-128", |bench| fft(bench, &[32, 128, 128, 128], false)),
+    ("cube-128", |bench| {
+        fft::<f32>(bench, &[32, 128, 128, 128], false)
+    }),
     ("dns-512-f64", |bench| {
         rfft::<f64>(bench, &[1, 512, 512, 512])
     }),
     ("poisson-512", |bench| {
         real_filter(bench, &[1, 512, 512, 512])
     }),
-    ("optics-2048", |bench| filter(bench, &[16, 2048, 2048])),
-    ("optics-256", |bench| filter(bench, &[1024, 256, 256])),
-    ("dedisperse-1m", |bench| filter(bench, &[64, 1 << 20])),
+    ("optics-2048", |bench| {
+        filter::<f32>(bench, &[16, 2048, 2048])
+    }),
+    ("optics-256", |bench| {
+        filter::<f32>(bench, &[1024, 256, 256])
+    }),
+    ("dedisperse-1m", |bench| {
+        filter::<f32>(bench, &[64, 1 << 20])
+    }),
     ("hyena-8k", |bench| {
-        convolve(bench, [8, 768], &[8192], &[8192], Mode::Full)
+        convolve::<f32>(bench, [8, 768], &[8192], &[8192], Mode::Full)
     }),
     ("hyena-32k", |bench| {
-        convolve(bench, [2, 768], &[32768], &[32768], Mode::Full)
+        convolve::<f32>(bench, [2, 768], &[32768], &[32768], Mode::Full)
     }),
     ("hyena-256k", |bench| {
-        convolve(bench, [1, 256], &[1 << 18], &[1 << 18], Mode::Full)
+        convolve::<f32>(bench, [1, 256], &[1 << 18], &[1 << 18], Mode::Full)
     }),
     ("reverb", |bench| {
-        convolve(bench, [64, 1], &[1 << 20], &[96000], Mode::Full)
+        convolve::<f32>(bench, [64, 1], &[1 << 20], &[96000], Mode::Full)
     }),
     ("psf-2d", |bench| {
-        convolve(bench, [16, 1], &[2048, 2048], &[511, 511], Mode::Same)
+        convolve::<f32>(bench, [16, 1], &[2048, 2048], &[511, 511], Mode::Same)
     }),
     ("psf-3d", |bench| {
-        convolve(bench, [1, 1], &[256, 512, 512], &[63, 63, 63], Mode::Same)
+        convolve::<f32>(bench, [1, 1], &[256, 512, 512], &[63, 63, 63], Mode::Same)
     }),
 ];
 
 // In all of these, the first axis of `shape` is the batch, and the others are transformed.
 
-pub fn fft(bench: &Bench, shape: &[usize], is_inverse: bool) -> Result<Vec<Row>> {
+pub fn fft<R: Float + Sample>(
+    bench: &Bench,
+    shape: &[usize],
+    is_inverse: bool,
+) -> Result<Vec<Row>> {
     let transform = if is_inverse {
         Fft::inverse()
     } else {
         Fft::new()
     };
-    let baseline = Plain::new::<f32>(&bench.stream).fft(shape, is_inverse)?;
-    operation::<Complex32>(bench, &transform.lengths(&shape[1..]), shape, &baseline)
+    let baseline = Plain::new::<R>(&bench.stream).fft(shape, is_inverse)?;
+    operation::<Complex<R>>(bench, &transform.lengths(&shape[1..]), shape, &baseline)
 }
 
 pub fn rfft<R: Float + Sample>(bench: &Bench, shape: &[usize]) -> Result<Vec<Row>> {
@@ -100,17 +124,17 @@ pub fn irfft<R: Float + Sample>(bench: &Bench, shape: &[usize]) -> Result<Vec<Ro
 }
 
 /// Forward, times one stored spectrum, and back.
-pub fn filter(bench: &Bench, shape: &[usize]) -> Result<Vec<Row>> {
+pub fn filter<R: Float + Sample>(bench: &Bench, shape: &[usize]) -> Result<Vec<Row>> {
     let (x, gain) = (
-        Expr::<Complex32>::input(shape),
-        Expr::<Complex32>::input(&shape[1..]),
+        Expr::<Complex<R>>::input(shape),
+        Expr::<Complex<R>>::input(&shape[1..]),
     );
     let spectrum = x.transform(&Fft::new().lengths(&shape[1..])) * &gain;
     let result = spectrum.transform(&Fft::inverse().lengths(&shape[1..]).norm(Norm::Forward));
     let mut job = expr::build(&bench.stream, (&x, &gain), &result)?;
     let count = shape.iter().product();
     let (input, gains) = (bench.random(count)?, bench.random(count / shape[0])?);
-    let baseline = Plain::new::<f32>(&bench.stream).filter(shape, true, &gains)?;
+    let baseline = Plain::new::<R>(&bench.stream).filter(shape, true, &gains)?;
     Ok(vec![Large.compare(
         bench,
         (&input, count),
@@ -138,7 +162,7 @@ fn real_filter(bench: &Bench, shape: &[usize]) -> Result<Vec<Row>> {
 }
 
 /// A batch of real signals of `lengths`, in several channels that each have a filter of `taps`.
-pub fn convolve(
+pub fn convolve<R: Float + Sample>(
     bench: &Bench,
     [batch, channels]: [usize; 2],
     lengths: &[usize],
@@ -147,14 +171,14 @@ pub fn convolve(
 ) -> Result<Vec<Row>> {
     let (stream, filter) = (
         &bench.stream,
-        bench.random::<f32>(channels * taps.iter().product::<usize>())?,
+        bench.random::<R>(channels * taps.iter().product::<usize>())?,
     );
     let axes = Vec::from_iter(2..2 + taps.len() as isize);
     let job = Convolution::from_device(stream, &filter)?
         .filter_shape([&[channels], taps].concat())
         .axes(axes)
         .mode(mode);
-    let baseline = Plain::new::<f32>(stream).convolution(
+    let baseline = Plain::new::<R>(stream).convolution(
         &[&[batch * channels], lengths].concat(),
         (&filter, taps),
         mode,

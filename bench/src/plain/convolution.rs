@@ -26,7 +26,7 @@ impl Plain<'_> {
                 Mode::Full => (n + m - 1, 0),
                 Mode::Same => (n, (m - 1) / 2),
                 Mode::Valid => (n - m + 1, m - 1),
-                Mode::Circular => (n, 0),
+                _ => (n, 0),
             };
             // What wraps round may land only on results that are skipped.
             let fast = 2 * next_fast_len((n + m - 1 - skip).div_ceil(2))?;

@@ -3,7 +3,7 @@
 //!
 //! It shows that every operand lies inside its buffer in every chunk, is aligned if it must be, and
 //! is written only if it may be. It also shows that no pass reads scratch before it is written, and
-//! that a pass writes what it reads only element for element.
+//! that a pass writes what it reads only element for element, or row for row.
 
 use std::ops::Range;
 
@@ -123,7 +123,7 @@ impl<'a> Checker<'a> {
         for (number, output) in pass.operands.iter().enumerate() {
             let others = pass.operands.iter().enumerate();
             let mut others = others.filter(|(other, _)| *other != number && output.is_written());
-            others.try_for_each(|(_, other)| self.pair(output, other))?;
+            others.try_for_each(|(_, other)| self.pair(pass, output, other))?;
         }
         match (&pass.core, &pass.operands[..]) {
             (Core::Cufft(calls), [input, output]) => require(
@@ -186,8 +186,8 @@ impl<'a> Checker<'a> {
     }
 
     /// An output may share memory with another operand only if each shared element has the same
-    /// indices in both.
-    fn pair(&self, output: &Operand, other: &Operand) -> Verdict {
+    /// indices in both, or in an FFT kernel the same row.
+    fn pair(&self, pass: &Pass, output: &Operand, other: &Operand) -> Verdict {
         let is_apart = match (&output.array.buffer, &other.array.buffer) {
             (Buffer::Scratch(a), Buffer::Scratch(b)) if a != b => {
                 !overlap(&self.list.scratch[*a], &self.list.scratch[*b])
@@ -195,8 +195,10 @@ impl<'a> Checker<'a> {
             (a, b) => a != b,
         };
         let has_same_indices = is_part_of(other, output) || is_part_of(output, other);
+        let has_same_rows =
+            matches!(pass.core, Core::Kernel(_)) && output.shared_rows(other).is_some();
         require(
-            is_apart || has_same_indices,
+            is_apart || has_same_indices || has_same_rows,
             "a pass overwrites what it still reads",
         )
     }

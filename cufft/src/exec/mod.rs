@@ -33,6 +33,7 @@ pub(crate) use prepared::Programs;
 pub use prepared::{InPlaceFft, PreparedJob};
 pub(crate) use program::Program;
 pub(crate) use target::{Specialization, Target};
+pub use workspace::Scratch;
 pub(crate) use workspace::Workspace;
 
 use crate::Result;

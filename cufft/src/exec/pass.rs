@@ -91,6 +91,17 @@ impl Operand {
         input.array.buffer == self.array.buffer && (is_scattered || !is_alike || is_broadcast)
     }
 
+    /// As [`ArrayRef::shared_rows`], in every chunk.
+    pub(super) fn shared_rows(&self, other: &Self) -> Option<usize> {
+        let moves = |own: &Self| {
+            let bytes = own.array.element.bytes() as isize;
+            PerAxis::from_iter(own.chunk_strides.iter().map(|stride| stride * bytes))
+        };
+        self.array
+            .shared_rows(&other.array)
+            .filter(|_| moves(self) == moves(other))
+    }
+
     /// Whether 32 bits hold the offsets of its elements, with room to spare.
     pub(super) fn has_small_offsets(&self) -> bool {
         let (layout, bounds) = (&self.array.layout, self.array.layout.bounds());

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::{Binding, Description, Lower, Parameter, Program, Specialization, Workspace, plan};
+use super::{Binding, Description, Lower, Parameter, Program, Scratch, Specialization, plan};
 use crate::array::ArrayLayout;
 use crate::backend::refuse_during_capture;
 use crate::ir::Route;
@@ -14,7 +14,7 @@ pub(crate) struct Programs {
     description: Box<dyn Lower>,
     /// The first is for buffers that start aligned. Others join it if other buffers come.
     all: Vec<Program>,
-    workspace: Workspace,
+    scratch: Scratch,
 }
 
 /// A job keeps its first program, and the latest of those for other strides and alignments.
@@ -29,7 +29,7 @@ impl Programs {
         let mut programs = Self {
             description,
             all: Vec::new(),
-            workspace: Workspace::default(),
+            scratch: Scratch::new(stream.device()),
         };
         programs.add(stream, parameters)?;
         Ok(programs)
@@ -45,12 +45,22 @@ impl Programs {
             Specialization::Exact,
         )?;
         let program = Program::new(stream, list, None)?;
-        self.workspace.grow(stream, program.needs())?;
+        self.scratch.lock().grow(stream, program.needs())?;
         if self.all.len() == MAX_PROGRAMS {
             self.all.remove(1);
         }
         self.all.push(program);
         Ok(self.all.len() - 1)
+    }
+
+    pub(crate) fn share_scratch(&mut self, stream: &Stream, scratch: &Scratch) -> Result<()> {
+        stream.device().check_same("scratch", &scratch.device)?;
+        refuse_during_capture("sharing scratch")?;
+        for program in &self.all {
+            scratch.lock().grow(stream, program.needs())?;
+        }
+        self.scratch = scratch.clone();
+        Ok(())
     }
 
     pub(crate) fn first(&self) -> &Program {
@@ -68,7 +78,7 @@ impl Programs {
             .all
             .iter()
             .map(|program| program.plan_bytes() + constants(program));
-        self.workspace.bytes() + own.sum::<usize>()
+        self.scratch.bytes() + own.sum::<usize>()
     }
 
     #[inline]
@@ -86,7 +96,7 @@ impl Programs {
             Some(index) => index,
             None => self.add(stream, arguments.iter().map(Binding::parameter).collect())?,
         };
-        self.all[index].run(stream, arguments, scalars, &mut self.workspace)
+        self.all[index].run(stream, arguments, scalars, &mut self.scratch.lock())
     }
 }
 
@@ -159,6 +169,15 @@ impl<I: Sample, O: Sample> PreparedJob<I, O> {
         self.programs.first().route()
     }
 
+    /// Frees its own scratch, and uses this from now on.
+    ///
+    /// # Errors
+    ///
+    /// If `scratch` is on another device or can't grow, and during graph capture. The job is then unchanged.
+    pub fn share_scratch(&mut self, scratch: &Scratch) -> Result<()> {
+        self.programs.share_scratch(&self.stream, scratch)
+    }
+
     /// The device memory that it holds, in bytes. Tables inside cuFFT's plans are estimated.
     pub fn device_bytes(&self) -> usize {
         self.programs.device_bytes()
@@ -229,6 +248,15 @@ impl<T: Sample> InPlaceFft<T> {
     /// The route that was taken.
     pub fn route(&self) -> Route {
         self.programs.first().route()
+    }
+
+    /// Frees its own scratch, and uses this from now on.
+    ///
+    /// # Errors
+    ///
+    /// If `scratch` is on another device or can't grow, and during graph capture. The job is then unchanged.
+    pub fn share_scratch(&mut self, scratch: &Scratch) -> Result<()> {
+        self.programs.share_scratch(&self.stream, scratch)
     }
 
     /// The device memory that it holds, in bytes. Tables inside cuFFT's plans are estimated.

@@ -1,8 +1,11 @@
 //! The memory that a program borrows while it runs.
 
-use crate::backend::refuse_during_capture;
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use crate::backend::{lock, refuse_during_capture};
 use crate::plan::WorkArea;
-use crate::{DeviceBuffer, Result, Stream};
+use crate::{Device, DeviceBuffer, Result, Stream};
 
 /// The bytes of each part of a workspace.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,5 +46,55 @@ impl Workspace {
             self.size.work_area = needs.work_area;
         }
         Ok(())
+    }
+}
+
+/// Device memory that prepared jobs take turns with, in place of scratch of their own. It is as large
+/// as the largest of them needs. Clones are the same memory.
+///
+/// Jobs on different streams may share it too, and then wait for each other.
+///
+/// ```
+/// use cufft::signal::Convolution;
+/// use cufft::{Device, Scratch};
+///
+/// let stream = Device::best()?.stream()?;
+/// let (scratch, blur) = (Scratch::new(stream.device()), Convolution::new(&[0.5_f32; 900]));
+/// let mut forward = blur.build(&stream, [8, 1000])?;
+/// forward.share_scratch(&scratch)?;
+/// let mut adjoint = blur.correlate().build(&stream, [8, 1000])?;
+/// adjoint.share_scratch(&scratch)?;
+/// println!("The two share {} bytes.", scratch.bytes());
+/// # Ok::<(), cufft::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Scratch {
+    pub(super) device: Device,
+    workspace: Arc<Mutex<Workspace>>,
+}
+
+impl Scratch {
+    /// It holds no memory until a job shares it.
+    pub fn new(device: &Device) -> Self {
+        Self {
+            device: device.clone(),
+            workspace: Arc::default(),
+        }
+    }
+
+    /// The device memory that it holds. Each job that shares it counts this in its `device_bytes`.
+    pub fn bytes(&self) -> usize {
+        self.lock().bytes()
+    }
+
+    #[inline]
+    pub(super) fn lock(&self) -> MutexGuard<'_, Workspace> {
+        lock(&self.workspace)
+    }
+}
+
+impl fmt::Debug for Scratch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Scratch({} bytes on {})", self.bytes(), self.device)
     }
 }

@@ -7,7 +7,7 @@ use super::arguments::Run;
 use super::formula::Formula;
 use super::{Arguments, Exprs, Samples, Targets};
 use crate::exec::{Description, Programs, run_packed};
-use crate::{DeviceRead, DeviceWrite, Operation, PreparedJob, Result, Sample, Stream};
+use crate::{DeviceRead, DeviceWrite, Operation, PreparedJob, Result, Sample, Scratch, Stream};
 
 /// Plans and compiles `outputs` as a function of `inputs`, to run on `stream`.
 ///
@@ -89,6 +89,15 @@ impl<I, O: Samples> PreparedExpr<I, O> {
         self.programs.run(&self.stream, &run.arrays, &run.scalars)?;
         drop(run);
         Ok(outputs)
+    }
+
+    /// Frees its own scratch, and uses this from now on.
+    ///
+    /// # Errors
+    ///
+    /// If `scratch` is on another device or can't grow, and during graph capture. The job is then unchanged.
+    pub fn share_scratch(&mut self, scratch: &Scratch) -> Result<()> {
+        self.programs.share_scratch(&self.stream, scratch)
     }
 
     /// The device memory that it holds, in bytes. Tables inside cuFFT's plans are estimated.

@@ -185,17 +185,21 @@ impl Options {
         Ok(self.along(self.resolve(input.shape())?.0, input))
     }
 
-    fn along(&self, axes: PerAxis<Axis>, input: &Node) -> Node {
-        let Some(kind) = self.kind().filter(|_| !axes.is_empty()) else {
-            let sign = if self.is_inverse { -1 } else { 1 };
-            return shifted(input, &axes, sign);
-        };
-        let transform = Transform {
-            kind,
-            axes: axes.clone(),
-            scale: self.scale(&axes),
+    /// The transform along `axes`, unless it is a shift or there are none.
+    pub(super) fn transform(&self, axes: &[Axis]) -> Option<Transform> {
+        Some(Transform {
+            kind: self.kind().filter(|_| !axes.is_empty())?,
+            axes: axes.into(),
+            scale: self.scale(axes),
             route: self.route,
             is_hermitian: false,
+        })
+    }
+
+    fn along(&self, axes: PerAxis<Axis>, input: &Node) -> Node {
+        let Some(transform) = self.transform(&axes) else {
+            let sign = if self.is_inverse { -1 } else { 1 };
+            return shifted(input, &axes, sign);
         };
         match self.family {
             Family::Trigonometric(..) if input.element().is_complex() => {

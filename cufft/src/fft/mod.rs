@@ -38,6 +38,7 @@ mod description;
 mod frequencies;
 mod functions;
 pub mod kind;
+mod real_in_place;
 mod transform;
 
 pub use description::Norm;

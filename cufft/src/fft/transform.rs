@@ -202,8 +202,11 @@ impl<K> Transform<K> {
 calls!(impl[K,] Transform<K>, fn[T: Sample] T => <K as Accepts<T>>::Output, where[K: Accepts<T>]);
 
 impl<K: Sealed> Lower for Transform<K> {
-    fn lower(&self, arrays: &[ArrayRef], _: &Target) -> Result<Job> {
-        self.options.lower(arrays)
+    fn lower(&self, arrays: &[ArrayRef], target: &Target) -> Result<Job> {
+        match (self.options.family, arrays) {
+            (Family::Real, [bins]) => super::real_in_place::lower(&self.options, bins, target),
+            _ => self.options.lower(arrays),
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::{ArrayRef, Buffer, Node, Type};
+use crate::array::ArrayLayout;
 use crate::kernel::block::{BlockFft, Precision};
 use crate::runtime::zeroed_vec;
 use crate::{DeviceBuffer, Element, Result, Stream};
@@ -30,6 +31,16 @@ pub(crate) struct Constant {
     /// The fewest bytes that it has.
     pub bytes: usize,
     pub source: Source,
+}
+
+/// A part of a constant, which equals another if they have the same values.
+struct Part(Arc<dyn Key>, &'static str, Type, usize, ArrayLayout);
+
+impl PartialEq for Part {
+    fn eq(&self, other: &Self) -> bool {
+        (self.1, self.2, self.3, &self.4) == (other.1, other.2, other.3, &other.4)
+            && Key::equals(&*self.0, &*other.0)
+    }
 }
 
 type Upload = dyn Fn(&Stream) -> Result<DeviceBuffer<u8>> + Send + Sync;
@@ -83,6 +94,25 @@ impl Node {
         let owned = Arc::clone(fft);
         let upload = Source::Upload(Box::new(move |stream| stream.upload(owned.tables())));
         Self::constant("twiddles", Arc::clone(fft), element, &shape, upload)
+    }
+
+    /// What stands for its values, if it does nothing but read a constant.
+    pub(crate) fn constant_key(&self) -> Option<impl Key + PartialEq + use<>> {
+        let ArrayRef {
+            buffer: Buffer::Constant(own),
+            element,
+            layout,
+        } = self.as_array()?
+        else {
+            return None;
+        };
+        Some(Part(
+            Arc::clone(&own.key),
+            own.name,
+            *element,
+            own.bytes,
+            layout.clone(),
+        ))
     }
 
     /// The same values, computed once when the job is prepared.

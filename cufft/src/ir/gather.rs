@@ -241,7 +241,7 @@ impl Node {
         let axes = PerAxis::from_iter(coordinates.into_iter().map(follow));
         assert_eq!(axes.len(), self.shape().len());
         Self::new(
-            Op::Gather(Gather { axes, origin }),
+            Op::Gather(Gather { axes, origin }.into()),
             operands,
             shape,
             self.element(),

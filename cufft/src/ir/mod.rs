@@ -61,7 +61,7 @@ pub(crate) enum Op {
     Index,
     Function(Function),
     /// From the first operand. The others are its computed indices.
-    Gather(Gather),
+    Gather(Box<Gather>),
     /// Combines the entries of the first operand along an axis, in the node's own type. A second
     /// operand gives their number. If the node has several entries there, each combines a share.
     Reduce(Function, usize),

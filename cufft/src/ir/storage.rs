@@ -84,6 +84,30 @@ impl ArrayRef {
         array
     }
 
+    /// If one of the two is complex, and the other has the first of the parts in each of its rows: the
+    /// axis of those rows. No two rows overlap.
+    pub(crate) fn shared_rows(&self, other: &Self) -> Option<usize> {
+        let (bins, reals) = if self.element.is_complex() {
+            (self, other)
+        } else {
+            (other, self)
+        };
+        let (wide, narrow) = (&bins.layout, &reals.layout);
+        let is_alike = bins.buffer == reals.buffer
+            && bins.element.is_complex()
+            && reals.element == bins.element.real()
+            && (wide.shape.len(), 2 * wide.offset) == (narrow.shape.len(), narrow.offset)
+            && wide.check_writable().is_ok();
+        let differs = |&axis: &usize| {
+            wide.shape[axis] != narrow.shape[axis]
+                || (wide.shape[axis] > 1 && 2 * wide.strides[axis] != narrow.strides[axis])
+        };
+        let mut axes = is_alike.then(|| (0..wide.shape.len()).filter(differs))?;
+        let (axis, is_alone) = (axes.next()?, axes.next().is_none());
+        let fits = narrow.shape[axis] <= 2 * wide.shape[axis];
+        (is_alone && fits && (wide.strides[axis], narrow.strides[axis]) == (1, 1)).then_some(axis)
+    }
+
     /// Real numbers: those of a complex array have a further axis, for the two parts.
     pub(crate) fn parts(&self) -> Self {
         let mut array = self.clone();

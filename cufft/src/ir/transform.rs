@@ -76,6 +76,15 @@ impl Kind {
         matches!(self, Self::RealForward | Self::RealInverse)
     }
 
+    /// What a transform of this kind does along its further axes.
+    pub(crate) fn complex(self) -> Self {
+        match self {
+            Self::RealForward => Self::Forward,
+            Self::RealInverse => Self::Inverse,
+            kind => kind,
+        }
+    }
+
     pub(crate) fn is_trigonometric(self) -> bool {
         matches!(self, Self::Trigonometric { .. })
     }
@@ -183,6 +192,44 @@ impl Transform {
     /// The axis that a real transform halves.
     pub(crate) fn last_axis(&self) -> Axis {
         self.axes[self.axes.len() - 1]
+    }
+
+    /// What it computes along one of its axes, of which only the last can be real.
+    pub(crate) fn kind_along(&self, index: usize) -> Kind {
+        match index == self.last_axis().index {
+            true => self.kind,
+            false => self.kind.complex(),
+        }
+    }
+
+    /// The part of the scale that goes with some of its axes. Scaling step by step keeps what lies
+    /// between the steps from overflowing or underflowing. It is a power of two, which adds no rounding.
+    pub(crate) fn scale_along(&self, axes: &[Axis]) -> f64 {
+        let bits = |axes: &[Axis]| {
+            axes.iter()
+                .map(|axis| (axis.length as f64).log2())
+                .sum::<f64>()
+        };
+        (self.scale.log2() * bits(axes) / bits(&self.axes).max(1.0))
+            .trunc()
+            .exp2()
+    }
+
+    /// A transform of `axis` and one of the other axes, in the order in which they run. An inverse has the
+    /// opposite order, so that the inner two of a filter still meet.
+    pub(crate) fn apart(&self, axis: Axis) -> [Self; 2] {
+        let mut parts = [false, true].map(|is_alone| {
+            let mut part = self.clone();
+            part.axes.retain(|other| (*other == axis) == is_alone);
+            part.kind = self.kind_along(part.last_axis().index);
+            part
+        });
+        parts[1].scale = self.scale_along(&[axis]);
+        parts[0].scale /= parts[1].scale;
+        if parts[1].kind.is_real() != matches!(self.kind, Kind::Inverse | Kind::RealInverse) {
+            parts.reverse();
+        }
+        parts
     }
 
     pub(crate) fn has_axis(&self, index: usize) -> bool {

@@ -249,7 +249,7 @@ impl<T: Scalar<Real: Float>, I: Sample> Lower for Convolution<T, I> {
         let spectra = self.spectra(&pairing, &method)?;
         Ok(Job::in_order(
             vec![method.convolve(&pairing, input, None, &spectra, output)?],
-            Some(method.route()),
+            method.route(),
         ))
     }
 }

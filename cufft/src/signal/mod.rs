@@ -50,6 +50,7 @@ pub use czt::{Czt, czt, zoom_fft};
 pub use hilbert::{Hilbert, hilbert};
 pub use istft::Istft;
 pub use mel::{MelBank, MelScale};
+pub(crate) use overlap_save::convolution;
 pub use pairing::Mode;
 pub use spectrogram::Spectrogram;
 pub use stft::{Padding, Stft};

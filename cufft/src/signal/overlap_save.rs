@@ -2,12 +2,14 @@
 //! part of each segment that is right.
 
 use super::fused::{self, Filter, Gpu};
-use super::pairing::Pairing;
+use super::pairing::{Mode, Pairing};
 use super::segmentation::{Segments, per_signal, points, radix_penalty, wrapped};
 use crate::axes::PerAxis;
 use crate::exec::Target;
-use crate::ir::{ArrayRef, Assignment, Coordinate, Key, Kind, Node, Route, Transform, Type};
-use crate::kernel::tuning::SEGMENT_ROW_POINTS;
+use crate::ir::{ArrayRef, Assignment, Coordinate, Key, Kind, Move, Node, Route, Transform, Type};
+use crate::kernel::tuning::{
+    LONG_FILTER_TIMES, SCRATCH_PITCH_BYTES, SEGMENT_ROW_POINTS, SMALL_JOB_ELEMENTS,
+};
 use crate::{Error, Result};
 
 /// How a convolution is computed.
@@ -15,7 +17,7 @@ use crate::{Error, Result};
 pub(super) struct Method {
     /// For each convolved axis.
     pub segments: Vec<Segments>,
-    /// The kernel of the fused route.
+    /// The convolution's own kernel, which takes real segments in pairs. Without it, the planner gets a filter.
     filter: Option<Filter>,
     forced_route: Option<Route>,
 }
@@ -29,42 +31,38 @@ impl Method {
         streams: bool,
         target: &Target,
     ) -> Result<Self> {
-        let options = pairing.segmentations(streams, |segments| {
-            Some(general_cost(pairing, segments, sample))
-        });
-        let cheapest = options.into_iter().next();
-        let (cost, segments) = cheapest.ok_or(Error::out_of_memory(
-            "allocating a segment of the convolution",
-        ))?;
-        let limit = if forced_route.is_some() {
-            f64::INFINITY
-        } else {
-            cost
+        let elements = pairing.output_shape.iter().product();
+        let is_large = elements >= SMALL_JOB_ELEMENTS;
+        // Whether the planner can fuse the transforms. They would be compiled for each size of a stream's chunks.
+        let may_fuse = target.resources.is_some()
+            && !streams
+            && forced_route.map_or(is_large, |route| route == Route::Fused);
+        let cost = if may_fuse { fused_cost } else { general_cost };
+        let (cost, segments) = cheapest(
+            pairing.segmentations(streams, |segments| Some(cost(pairing, segments, sample))),
+        )?;
+        let limit = match forced_route {
+            Some(_) if !(may_fuse && is_large) => f64::INFINITY,
+            _ => cost,
         };
-        let fused = |gpu: &Gpu| Filter::choose(gpu, pairing, sample, streams, limit);
-        let (segments, filter) = match fused::offer(
-            target,
-            forced_route,
-            pairing.output_shape.iter().product(),
-            fused,
-        )? {
-            Some((segments, filter)) => (segments, Some(filter)),
-            None => (segments, None),
-        };
+        let kernel = |gpu: &Gpu| Filter::choose(gpu, pairing, sample, streams, limit);
+        let (segments, filter) =
+            match fused::offer(target, forced_route.filter(|_| !may_fuse), elements, kernel)? {
+                Some((segments, filter)) => (segments, Some(filter)),
+                None => (segments, None),
+            };
         Ok(Self {
             segments,
             filter,
-            // Our kernels would be compiled for each size of chunk.
             forced_route: forced_route.or(streams.then_some(Route::General)),
         })
     }
 
-    pub(super) fn route(&self) -> Route {
-        if self.filter.is_some() {
-            Route::Fused
-        } else {
-            Route::General
-        }
+    /// The route, unless the planner chooses it.
+    pub(super) fn route(&self) -> Option<Route> {
+        self.filter
+            .as_ref()
+            .map_or(self.forced_route, |_| Some(Route::Fused))
     }
 
     /// The spectrum of each filter over the points of a segment, with the convolved axes last. `key`
@@ -75,19 +73,57 @@ impl Method {
         taps: &ArrayRef,
         key: impl Key + PartialEq,
     ) -> Node {
-        let taps = taps.permuted(&pairing.convolved_last());
-        let batch_rank = taps.shape().len() - self.segments.len();
-        let blocks = PerAxis::from_iter(self.segments.iter().map(|axis| axis.block));
+        let spectra = self.transformed(pairing, &taps.read());
+        let layout = (
+            pairing.filter_shape.clone(),
+            pairing.convolved.clone(),
+            spectra.shape().to_vec(),
+        );
+        let key = (
+            key,
+            layout,
+            self.turns(pairing),
+            self.filter.is_some(),
+            pairing.correlates,
+        );
+        // Columns of the spectra are read side by side, so their rows start at whole cache lines.
+        let (last, unit) = (
+            spectra.shape().len() - 1,
+            SCRATCH_PITCH_BYTES / spectra.element().bytes(),
+        );
+        let bins = spectra.shape()[last];
+        let pads = self.route() != Some(Route::General)
+            && self.filter.is_none()
+            && self.segments.len() > 1
+            && bins > 8 * unit;
+        let pitch = if pads {
+            bins.next_multiple_of(unit)
+        } else {
+            bins
+        };
+        spectra
+            .pad(last, 0, pitch)
+            .precomputed("filter spectra", (key, pitch))
+            .slice(last, 0, bins)
+    }
+
+    /// For each axis, the points of a segment and the tap that goes first.
+    fn turns(&self, pairing: &Pairing) -> PerAxis<(usize, isize)> {
         // Each filter is turned so that the results come first.
         let start = |(axis, segments): (&super::pairing::Axis, &Segments)| {
             let turn = axis.offset as isize - segments.start;
-            if pairing.correlates {
-                axis.taps as isize - 1 - turn
-            } else {
-                turn
+            match pairing.correlates {
+                true => (segments.block, axis.taps as isize - 1 - turn),
+                false => (segments.block, turn),
             }
         };
-        let starts = PerAxis::from_iter(pairing.axes.iter().zip(&self.segments).map(start));
+        pairing.axes.iter().zip(&self.segments).map(start).collect()
+    }
+
+    fn transformed(&self, pairing: &Pairing, taps: &Node) -> Node {
+        let taps = taps.permute(&pairing.convolved_last());
+        let batch_rank = taps.shape().len() - self.segments.len();
+        let (blocks, starts): (PerAxis<_>, PerAxis<_>) = self.turns(pairing).into_iter().unzip();
         let shape = [&taps.shape()[..batch_rank], &blocks].concat();
         let coordinate = |axis: usize| match axis.checked_sub(batch_rank) {
             Some(own) => {
@@ -99,28 +135,24 @@ impl Method {
         let kind = if self.filter.is_some() {
             Kind::Forward
         } else {
-            Kind::forward(taps.element)
+            Kind::forward(taps.element())
         };
         let transform = Transform {
             scale: 1.0 / points(&self.segments) as f64,
             ..Transform::new(kind, batch_rank, &blocks, None)
         };
-        let spectra = taps
-            .read()
-            .gather(&shape, (0..shape.len()).map(coordinate))
-            .transform(transform);
-        let spectra = if pairing.correlates {
+        // Taps that need no turn are only padded, which costs the transform nothing.
+        let spectra = match starts.iter().all(|&start| start == 0) {
+            true => taps.transform(transform),
+            false => taps
+                .gather(&shape, (0..shape.len()).map(coordinate))
+                .transform(transform),
+        };
+        if pairing.correlates {
             spectra.conjugate()
         } else {
             spectra
-        };
-        let layout = (
-            pairing.filter_shape.clone(),
-            pairing.convolved.clone(),
-            blocks,
-            starts,
-        );
-        spectra.precomputed("filter spectra", (key, layout, kind, pairing.correlates))
+        }
     }
 
     /// `history` has the samples before each one-dimensional signal, for each row of the output.
@@ -147,10 +179,10 @@ impl Method {
             output.permuted(&order),
             order.len() - rank,
         );
-        let spectra = spectra.as_array().expect("they are a constant");
-        if history.is_none() && is_unsegmented(pairing, &self.segments) {
+        if history.is_none() && is_whole(pairing, &self.segments) {
             return Ok(output.assign(self.filtered(&input.read(), spectra)));
         }
+        let spectra = spectra.as_array().expect("they are a constant");
 
         // The segments' numbers along each axis come before their points.
         let counts = self.segments.iter().map(|axis| axis.count);
@@ -188,22 +220,99 @@ impl Method {
             .gather(&kept, coordinates(&kept, &|position, _| position));
         Ok(Assignment::new(
             place,
-            self.filtered(&segments, &spectra).resize(&kept),
+            self.filtered(&segments, &spectra.read()),
         ))
     }
 
-    /// The cyclic convolution along the last axes of `segments`.
-    fn filtered(&self, segments: &Node, spectra: &ArrayRef) -> Node {
+    /// The results of the cyclic convolution along the last axes of `segments`.
+    fn filtered(&self, segments: &Node, spectra: &Node) -> Node {
         let blocks = PerAxis::from_iter(self.segments.iter().map(|axis| axis.block));
         let first_axis = segments.shape().len() - blocks.len();
         let transform = |kind| Transform {
             is_hermitian: true,
             ..Transform::new(kind, first_axis, &blocks, self.forced_route)
         };
-        let product =
-            segments.transform(transform(Kind::forward(segments.element()))) * spectra.read();
-        product.transform(transform(Kind::inverse(segments.element())))
+        let product = segments.transform(transform(Kind::forward(segments.element()))) * spectra;
+        let cyclic = product.transform(transform(Kind::inverse(segments.element())));
+        (first_axis..)
+            .zip(&self.segments)
+            .fold(cyclic, |results, (axis, own)| {
+                results.slice(axis, 0, own.step)
+            })
     }
+}
+
+/// The convolution of two expressions, each axis of which is one segment.
+pub(crate) fn convolution(
+    signal: &Node,
+    filter: &Node,
+    axes: &[isize],
+    mode: Mode,
+    correlates: bool,
+) -> Result<Node> {
+    if filter.count() == 0 {
+        return Err(Error::invalid(
+            "filter",
+            "it is empty, and needs at least one tap",
+        ));
+    }
+    let pairing = Pairing::new(signal.shape(), filter.shape(), Some(axes), mode, correlates)?;
+    let cost = |segments: &[Segments]| {
+        is_whole(&pairing, segments).then(|| fused_cost(&pairing, segments, signal.element()))
+    };
+    let method = Method {
+        segments: cheapest(pairing.segmentations(false, cost))?.1,
+        filter: None,
+        forced_route: None,
+    };
+    let order = pairing.convolved_last();
+    let spectra = method.transformed(&pairing, &filter.reshape(&pairing.filter_shape));
+    let results = method.filtered(&signal.permute(&order), &spectra);
+    Ok(results.moved(Move::Permute(order).inverse(&[]), &pairing.output_shape))
+}
+
+fn cheapest(options: Vec<(f64, Vec<Segments>)>) -> Result<(f64, Vec<Segments>)> {
+    let first = options.into_iter().next();
+    first.ok_or(Error::out_of_memory(
+        "allocating a segment of the convolution",
+    ))
+}
+
+fn is_whole(pairing: &Pairing, segments: &[Segments]) -> bool {
+    let mut axes = segments.iter().zip(&pairing.axes);
+    axes.all(|(segments, axis)| segments.is_whole(axis))
+}
+
+/// The predicted time of the planner's fused passes, in copies of a complex point.
+fn fused_cost(pairing: &Pairing, segments: &[Segments], sample: Type) -> f64 {
+    let passes = |axis: &Segments| {
+        let bytes = axis.block.saturating_mul(sample.bytes());
+        let long = LONG_FILTER_TIMES
+            .iter()
+            .rev()
+            .find(|(least, _)| bytes > *least);
+        let time = match segments.len() {
+            1 => long.map_or(
+                1.25 * fused::point_time(bytes).unwrap_or(f64::MAX),
+                |long| long.1,
+            ),
+            rank => long.map_or(0.0, |long| long.1 - 2.0) + 1.0 + 1.75 / rank as f64,
+        };
+        time * radix_penalty(axis.block)
+    };
+    let gathering = if is_whole(pairing, segments) {
+        1.0
+    } else {
+        1.15
+    };
+    gathering * segments.iter().map(passes).sum::<f64>() * complex_points(pairing, segments, sample)
+}
+
+/// The points of all segments, with those that starting each row is worth. Two real ones count as one.
+fn complex_points(pairing: &Pairing, segments: &[Segments], sample: Type) -> f64 {
+    let row = 1.0 + SEGMENT_ROW_POINTS / segments[segments.len() - 1].block as f64;
+    let size = if sample.is_complex() { 1.0 } else { 0.5 };
+    pairing.signals() as f64 * per_signal(segments) as f64 * points(segments) as f64 * row * size
 }
 
 pub(super) fn is_unsegmented(pairing: &Pairing, segments: &[Segments]) -> bool {
@@ -222,12 +331,5 @@ fn general_cost(pairing: &Pairing, segments: &[Segments], sample: Type) -> f64 {
         3.0
     };
     let passes = copies + segments.iter().map(transform).sum::<f64>();
-    let row = 1.0 + SEGMENT_ROW_POINTS / segments[segments.len() - 1].block as f64;
-    let size = if sample.is_complex() { 1.0 } else { 0.5 };
-    pairing.signals() as f64
-        * per_signal(segments) as f64
-        * points(segments) as f64
-        * row
-        * passes
-        * size
+    passes * complex_points(pairing, segments, sample)
 }

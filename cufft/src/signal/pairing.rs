@@ -6,12 +6,15 @@ use crate::{Error, Result};
 
 /// Which results a convolution gives along each axis, for `n` samples and `m` taps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Mode {
     /// All `n + m − 1`.
     #[default]
     Full,
     /// The `n` in the middle of the full result.
     Same,
+    /// The first `n` of the full result, so that none depends on a later sample: `scipy.signal.lfilter`.
+    Causal,
     /// The `|n − m| + 1` for which one array lies wholly inside the other.
     Valid,
     /// The `n` of a signal that repeats, with the first tap at a delay of zero. The filter may not
@@ -94,7 +97,7 @@ impl Pairing {
                     return refuse("a circular filter is longer than the signal");
                 }
                 Mode::Full => n + m - 1,
-                Mode::Same | Mode::Circular => n,
+                Mode::Same | Mode::Causal | Mode::Circular => n,
                 Mode::Valid => n.abs_diff(m) + 1,
             });
         }
@@ -111,7 +114,7 @@ impl Pairing {
             let (len, taps) = (shape[axis], taps[axis]);
             let offset = match mode {
                 Mode::Circular if correlates => taps - 1,
-                Mode::Full | Mode::Circular => 0,
+                Mode::Full | Mode::Causal | Mode::Circular => 0,
                 Mode::Same => (taps - 1) / 2,
                 Mode::Valid => len.min(taps) - 1,
             };

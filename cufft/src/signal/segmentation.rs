@@ -22,6 +22,11 @@ pub(super) struct Segments {
 }
 
 impl Segments {
+    /// Whether the one segment is the signal, padded with zeros.
+    pub(super) fn is_whole(&self, axis: &Axis) -> bool {
+        (self.count, self.start, self.period) == (1, 0, 0) && self.block >= axis.len
+    }
+
     /// Whether the signal and its result are each the one segment.
     pub(super) fn fills(&self, axis: &Axis) -> bool {
         (axis.len, axis.out, self.start, self.period) == (self.block, self.block, 0, 0)
@@ -83,7 +88,7 @@ impl Axis {
         let mut options = Vec::from_iter(blocks.map(|block| self.overlap_save(block, is_circular)));
         if is_circular && len > 1 && !streams {
             options.insert(0, self.whole(len));
-        } else if !is_circular && !streams {
+        } else if !streams {
             // What wraps round may land only on results that are not kept.
             let shortest = (self.out + offset).max(len + taps - 1 - offset).max(taps);
             options.splice(..0, fast_sizes(shortest).map(|block| self.whole(block)));
@@ -94,8 +99,9 @@ impl Axis {
 
 /// The first fast even size from `least`, and the first power of two.
 fn fast_sizes(least: usize) -> [usize; 2] {
-    let unit = if least > 64 { 8 } else { 2 };
     let power = least.next_power_of_two().max(2);
+    // A long transform is split, and each part should have several factors of two.
+    let unit = if least > 64 { (power / 256).max(8) } else { 2 };
     [
         next_fast_len(least.div_ceil(unit)).map_or(power, |fast| unit * fast),
         power,

@@ -131,7 +131,7 @@ impl Recipe {
         };
         let job = Job::in_order(
             vec![filtering, history.assign(next_history)],
-            Some(method.route()),
+            method.route(),
         );
         plan(job, parameters, &self.target)
     }
@@ -176,7 +176,7 @@ impl<T: Scalar<Real: Float>, I: Sample> Convolution<T, I> {
             sample,
             passes_chunk: None,
         };
-        if recipe.method.route() == Route::General {
+        if recipe.method.route() == Some(Route::General) {
             let mut chunk = recipe.plan(recipe.parameters(usual, usual)?)?.first_chunk();
             let whole = recipe.pairing.output_shape[..batch.len()]
                 .iter()
@@ -239,8 +239,8 @@ impl<T: Scalar<Real: Float>, I: Sample> StreamingFilter<T, I> {
             None => {
                 let list = recipe.plan(arguments.iter().map(Binding::parameter).collect())?;
                 // The general route has one set of cuFFT plans, which the new program takes over.
-                let is_full =
-                    recipe.method.route() == Route::General || self.programs.len() == KEPT_SIZES;
+                let is_full = recipe.method.route() == Some(Route::General)
+                    || self.programs.len() == KEPT_SIZES;
                 let mut oldest = is_full.then(|| self.programs.pop_front()).flatten();
                 let program = Program::new(stream, list, oldest.as_mut())?;
                 self.programs.push_back(program);
@@ -286,7 +286,7 @@ impl<T: Scalar<Real: Float>, I: Sample> StreamingFilter<T, I> {
 
     /// How it is computed.
     pub fn route(&self) -> Route {
-        self.recipe.method.route()
+        self.recipe.method.route().unwrap_or(Route::General)
     }
 }
 

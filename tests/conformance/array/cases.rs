@@ -309,6 +309,7 @@ fn tiny_inputs_do_not_underflow(stream: &Stream) -> Outcome {
     for (result, expected) in [
         (fft::ifft(stream, &reals)?, 1e-37),
         (fft::ifft(stream, &complex)?, 1e-37),
+        (fft::ifft2(stream, complex.shaped([1024, 1024])?)?, 1e-37),
         (forward().apply(stream, &reals)?, 1e-37),
         (
             forward().length(2 * LENGTH).apply(stream, &complex)?,

@@ -9,6 +9,7 @@ mod load;
 mod model;
 mod prepared;
 mod random;
+mod real_in_place;
 mod refusals;
 pub mod scipy;
 mod strides;
@@ -22,6 +23,7 @@ pub fn register(suite: &mut cufft_tests::Suite) {
     load::register(suite);
     prepared::register(suite);
     random::register(suite);
+    real_in_place::register(suite);
     refusals::register(suite);
     scipy::register(suite);
     strides::register(suite);

@@ -1,7 +1,7 @@
 //! Expressions, and the jobs that are built on them.
 
 mod fixtures;
-mod large;
+pub mod large;
 mod narrow;
 #[path = "../../../cufft/tests/random_expressions/mod.rs"]
 mod random;

@@ -1,6 +1,7 @@
 //! The array level's fused route, forced, against the CPU device in f64.
 
 mod case;
+mod long;
 
 use cufft::fft::kind::{Accepts, Spectral};
 use cufft::fft::{ArrayLayout, Dct, Fft, Irfft, Norm, Rfft, Route, Transform};
@@ -12,6 +13,7 @@ use cufft_tests::{
 use self::case::{Case, FOURIER, Kind, in_parallel, in_processes};
 
 pub fn register(suite: &mut Suite) {
+    long::register(suite);
     suite.gpu(
         Group::Sanitizer,
         tests![each_algorithm_matches, each_kind_of_sweep_matches],
@@ -234,7 +236,7 @@ fn the_route_depends_on_the_size(stream: &Stream) -> Outcome {
     let route = |shape| Ok::<_, Error>(Fft::inverse().build::<Complex32>(stream, shape)?.route());
     assert_eq!(route([4, 1024])?, Route::General);
     assert_eq!(route([16384, 1024])?, Route::Fused);
-    assert_eq!(route([4, 1 << 22])?, Route::General);
+    assert_eq!(route([4, 1 << 22])?, Route::Fused);
     let cosine =
         |shape, axis| Ok::<_, Error>(Dct::new(1).axis(axis).build::<f32>(stream, shape)?.route());
     assert_eq!(cosine([4, 1024], 1)?, Route::General);
@@ -242,7 +244,7 @@ fn the_route_depends_on_the_size(stream: &Stream) -> Outcome {
     assert_eq!(cosine([8000, 9], 0)?, Route::General);
     let forced = Fft::new().route(Route::Fused);
     assert_refused!(
-        forced.build::<Complex32>(stream, [1 << 22]),
+        forced.build::<Complex32>(stream, [(1 << 31) + 11]),
         Error::Unsupported { .. }
     );
     Ok(())
@@ -272,7 +274,11 @@ fn short_and_seeded_lengths_match(stream: &Stream) -> Outcome {
 }
 
 fn the_error_is_at_most_twice_that_of_cufft(stream: &Stream) -> Outcome {
-    let lengths = [vec![16, 61, 127, 1009, 1024], seeded_lengths(stream, 2, 8)?].concat();
+    let lengths = [
+        vec![16, 61, 127, 1009, 1024, 250_007, 360_000, 1 << 19],
+        seeded_lengths(stream, 2, 8)?,
+    ]
+    .concat();
     let cases = in_both_precisions(&[Kind::Fft, Kind::Irfft], &lengths);
     in_parallel(stream, cases, |case, stream| {
         let (ours, theirs) = (

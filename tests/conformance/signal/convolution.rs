@@ -1,5 +1,6 @@
 //! Convolution and correlation, against their definition.
 
+use cufft::expr::{self, Expr};
 use cufft::fft::Route;
 use cufft::signal::{Convolution, Mode};
 use cufft::{Complex32, Complex64, Device, Operation, Stream};
@@ -60,7 +61,13 @@ impl Case {
 
     /// Draws a mode, and for each convolved axis a filter of up to `longest` taps.
     fn draw(rng: &mut Rng, shape: &[usize], axes: &[usize], longest: usize) -> Self {
-        let mode = [Mode::Full, Mode::Same, Mode::Valid, Mode::Circular][rng.usize(..4)];
+        let mode = [
+            Mode::Full,
+            Mode::Same,
+            Mode::Valid,
+            Mode::Circular,
+            Mode::Causal,
+        ][rng.usize(..5)];
         let mut case = Self::new(shape, shape, axes, mode);
         case.correlates = rng.bool();
         for (axis, &n) in shape.iter().enumerate() {
@@ -96,9 +103,9 @@ impl Case {
         let delay = if self.correlates { m - 1 - k } else { k };
         let offset = match self.mode {
             Mode::Circular => return Some(if self.correlates { i + k } else { i + n - k } % n),
-            Mode::Full => 0,
             Mode::Same => (m - 1) / 2,
             Mode::Valid => n.min(m) - 1,
+            _ => 0,
         };
         (i + offset).checked_sub(delay).filter(|&at| at < n)
     }
@@ -147,6 +154,29 @@ impl Case {
                 first.get_or_insert(actual.clone()),
                 1024,
                 &(self, route),
+            );
+        }
+        let (signal, filter) = (Expr::<T>::input(&self.shape), Expr::input(&self.taps));
+        let convolve = if self.correlates {
+            Expr::correlate
+        } else {
+            Expr::convolve
+        };
+        let axes = Vec::from_iter(self.axes.iter().map(|&axis| axis as isize));
+        // On a GPU it would be compiled for each shape, so only complex doubles check it there.
+        if !stream.device().is_cuda() || size_of::<T>() == 16 {
+            let mut job = expr::build(
+                stream,
+                (&signal, &filter),
+                &convolve(&signal, &filter, self.mode, axes),
+            )?;
+            let actual =
+                stream.download(&job.apply((&stream.upload(&x)?, &stream.upload(&h)?))?)?;
+            assert_close(
+                &actual,
+                &first.expect("there is a route"),
+                1024,
+                &(self, "as an expression"),
             );
         }
         Ok(())

@@ -6,6 +6,7 @@ mod cpu;
 mod elementwise;
 mod expressions;
 mod foreign;
+mod large;
 mod signals;
 mod transforms;
 mod views;
@@ -42,6 +43,7 @@ parts! {
     elementwise: true,
     expressions: true,
     signals: true,
+    large: true,
     foreign: true,
     cpu: false,
 }

@@ -4,20 +4,57 @@
 //! route's is the least that cuFFT 12 was measured to take on such lengths, on Hopper, with the copies
 //! around it. So a doubt goes to cuFFT.
 
-use super::pass::MAX_POINTS;
+use super::pass::{FftPass, Leg, MAX_POINTS, problem};
+use super::splits::Splits;
 use super::{Kernel, Plan, Request};
+use crate::array::ArrayLayout;
 use crate::exec::plan::Planner;
 use crate::ir::{Assignment, Axis, Kind, Transform, Wave};
-use crate::kernel::block::Precision;
+use crate::kernel::block::{BlockFft, Precision, Resources};
 use crate::kernel::tuning::{
-    CUFFT_CALL_BYTES, CUFFT_JOINED_AXIS_SAVING, CUFFT_ONE_KERNEL_POINTS, LONG_COLUMN_BYTES,
-    SHORT_COLUMN, SMALL_JOB_ELEMENTS, SMALLEST_FUSED_DCT_ELEMENTS, TRANSPOSE_TIME,
-    UNCERTAIN_ELEMENTS, cufft_complex_time, cufft_real_time,
+    CROWDED_COLUMN_BYTES, CUFFT_CALL_BYTES, CUFFT_JOINED_AXIS_SAVING, CUFFT_ONE_KERNEL_POINTS,
+    LONG_COLUMN_BYTES, LONGEST_COLUMN_BYTES, SHORT_COLUMN, SMALL_JOB_ELEMENTS,
+    SMALLEST_FUSED_DCT_ELEMENTS, TRANSPOSE_TIME, UNCERTAIN_ELEMENTS, cufft_complex_time,
+    cufft_real_time,
 };
 
 /// Whether the fused route might take `transform`.
 pub(in crate::exec) fn takes(transform: &Transform) -> bool {
-    transform.axes.iter().all(|axis| axis.length <= MAX_POINTS)
+    transform.axes.len() == 1 || transform.axes.iter().all(|axis| axis.length <= MAX_POINTS)
+}
+
+/// Whether no block can transform `axis`, or if it `is_column`, none can hold enough of them.
+pub(in crate::exec) fn is_long(
+    kind: Kind,
+    axis: &Axis,
+    is_column: bool,
+    precision: Precision,
+    resources: &Resources,
+) -> bool {
+    let leg = Leg::new(kind, std::slice::from_ref(axis));
+    let bytes = axis.length.saturating_mul(precision.complex_bytes());
+    let fits =
+        || problem(&leg, precision, axis.length, 1).and_then(|own| BlockFft::new(&own, resources));
+    bytes > CROWDED_COLUMN_BYTES
+        && (axis.length > MAX_POINTS
+            || (is_column && !kind.is_trigonometric() && bytes > LONGEST_COLUMN_BYTES)
+            || fits().is_none())
+}
+
+/// Whether the one axis of `transform` can be split into digits.
+pub(in crate::exec) fn has_digits(
+    transform: &Transform,
+    precision: Precision,
+    is_exact: bool,
+) -> bool {
+    let splits = Splits {
+        kind: transform.kind,
+        filters: false,
+        precision,
+        cache_bytes: 0,
+        is_exact,
+    };
+    !splits.of(transform.last_axis().length).is_empty()
 }
 
 /// The plan for `request`, if it is forced or is predicted to be faster than the general route.
@@ -36,10 +73,37 @@ pub(in crate::exec) fn choose(planner: &mut Planner<'_>, request: &Request<'_>) 
     let gains = has_odd_real_rows(request)
         || is_quick_dct(request)
         || (request.is_exact && has_stages && is_quick(request));
-    gains.then(|| Plan::new(planner, request))?
+    match gains {
+        true => Plan::new(planner, request),
+        false => with_fewer_launches(planner, request),
+    }
 }
 
-/// For input that runs across the output: a transposing copy into the output, and a transform in place,
+/// The plan for a small array of several axes, if it has fewer kernels than cuFFT and keeps the device busy.
+fn with_fewer_launches(planner: &mut Planner<'_>, request: &Request<'_>) -> Option<Plan> {
+    let transform = request.transform;
+    let points: usize = transform.axes.iter().map(|axis| axis.length).product();
+    let launches = transform.axes.iter().filter(|axis| axis.length > 1).count();
+    if !request.is_exact || launches < 2 || points <= CUFFT_ONE_KERNEL_POINTS || !is_quick(request)
+    {
+        return None;
+    }
+    let is_busy = |pass: &FftPass| {
+        4 * pass.grid(pass.rows(), None).blocks >= request.resources.multiprocessors
+    };
+    Plan::new(planner, request).filter(|plan| {
+        let mut passes = plan.kernels.iter().flat_map(Kernel::passes);
+        plan.kernels.len() < launches + usize::from(needs_copy(transform))
+            && passes.all(|pass| pass.is_coalesced() && is_busy(pass))
+    })
+}
+
+/// An inverse real transform needs a copy that cuFFT can overwrite. Any copy can also scale.
+fn needs_copy(transform: &Transform) -> bool {
+    transform.kind == Kind::RealInverse || transform.scale != 1.0
+}
+
+/// For input that runs across the output, where no kernel can transpose it: a transposing copy into the output, and a transform in place,
 /// if those take less than the general route's `time`.
 fn after_copy(planner: &mut Planner<'_>, time: f64, request: &Request<'_>) -> Option<Plan> {
     let Request {
@@ -54,19 +118,15 @@ fn after_copy(planner: &mut Planner<'_>, time: f64, request: &Request<'_>) -> Op
     {
         return None;
     }
-    let gathering = match &request.transform.axes[..] {
-        [axis] if input.strides[axis.index].unsigned_abs() > 1 => gathering_time(request, axis),
-        _ => 0.0,
-    };
     let in_place = Request {
         source: place.clone(),
         input: output.clone(),
         ..request.clone()
     };
-    Some(Plan {
-        copy: Some(Assignment::new(place.clone(), source.clone())),
-        ..plan_faster_than(planner, time + gathering - TRANSPOSE_TIME, &in_place)?
-    })
+    let mut plan = plan_faster_than(planner, time - TRANSPOSE_TIME, &in_place)?;
+    plan.copies
+        .insert(0, Assignment::new(place.clone(), source.clone()));
+    Some(plan)
 }
 
 fn plan_faster_than(planner: &mut Planner<'_>, time: f64, request: &Request<'_>) -> Option<Plan> {
@@ -74,10 +134,7 @@ fn plan_faster_than(planner: &mut Planner<'_>, time: f64, request: &Request<'_>)
     if limit <= 1.0 {
         return None;
     }
-    Plan::new(planner, request).filter(|plan| {
-        let mut passes = plan.kernels.iter().flat_map(Kernel::passes);
-        plan.time() < limit && passes.all(|pass| pass.is_coalesced())
-    })
+    Plan::new(planner, request).filter(|plan| plan.rank() < limit)
 }
 
 /// Whether cuFFT would mix the rows, so that the general route takes two launches more than it.
@@ -121,12 +178,18 @@ fn general_time(request: &Request<'_>) -> f64 {
     let copies = usize::from(before)
         + usize::from(request.filter.is_some())
         + usize::from(request.plain_output().is_none());
-    // An inverse real transform needs a copy that it can overwrite. Any copy can also scale.
-    let needs_copy = transform.kind == Kind::RealInverse || transform.scale != 1.0;
     let times = request
         .transforms()
         .map(|transform| transform_time(request, transform));
-    times.sum::<f64>() + copies.max(needs_copy.into()) as f64
+    let is_strided =
+        |layout: &ArrayLayout, axis: &Axis| layout.strides[axis.index].unsigned_abs() > 1;
+    let gathering = match &transform.axes[..] {
+        [axis] if is_strided(input, axis) && !is_strided(&request.output, axis) => {
+            gathering_time(request, axis)
+        }
+        _ => 0.0,
+    };
+    gathering + times.sum::<f64>() + copies.max(needs_copy(transform).into()) as f64
 }
 
 fn transform_time(request: &Request<'_>, transform: &Transform) -> f64 {
@@ -202,7 +265,13 @@ fn column_time(request: &Request<'_>, axis: &Axis) -> f64 {
         _ => 0.4,
     };
     if request.transform.axes.len() > 1 {
-        return scatter / 2.0;
+        return match n {
+            // The odd number of bins misaligns the rows.
+            ..2048 if request.transform.kind.is_real() => scatter,
+            ..2048 => scatter / 2.0,
+            2048..SHORT_COLUMN => 0.35,
+            _ => 0.5,
+        };
     }
     // Rows that start inside a sector slow cuFFT more than us in f32, and less in f64.
     if !(output.strides[axis.index].unsigned_abs() * bytes).is_multiple_of(32) {

@@ -1,14 +1,18 @@
 //! Passes in one kernel, paired through the L2 cache. Each follows a few planes behind the one before
 //! and finds them in the cache, so together they read and write device memory once.
 //!
-//! A plane is an entry of the axes outside all the transformed ones.
+//! A plane is an entry of the axes outside all the transformed ones. If that is too large, and the
+//! passes run down columns, it is a slice of those.
 
-use super::pass::FftPass;
+use super::Request;
+use super::pass::{BatchAxis, FftPass};
 use super::source::{Placement, Signature};
 use crate::exec::pass::Operand;
 use crate::exec::plan::Planner;
-use crate::kernel::block::{Adjacent, Block, Resources};
-use crate::kernel::tuning::{CACHED_PASS_PERCENT, PAIR_CACHE_DIVISOR, PAIR_GROUP_BYTES};
+use crate::kernel::block::{Adjacent, Block};
+use crate::kernel::tuning::{
+    CACHED_PASS_PERCENT, PAIR_CACHE_DIVISOR, PAIR_GROUP_BYTES, SLICE_BYTES,
+};
 use crate::kernel::{FUNCTIONS, Integer, KernelCall, Value};
 use crate::runtime::Grid;
 
@@ -33,8 +37,16 @@ impl Paired {
     pub(super) const MAX_PASSES: usize = 3;
 
     /// Returns `None` unless the whole array overflows the cache, and the planes in flight don't.
-    pub(super) fn new(passes: &[FftPass], resources: &Resources) -> Option<Self> {
-        let planes = passes.iter().map(|pass| pass.planes).min()?;
+    pub(super) fn new(passes: &[FftPass], request: &Request<'_>) -> Option<Self> {
+        let width = SLICE_BYTES / passes[0].precision().complex_bytes();
+        let in_slices = |width| Self::of_planes(&sliced(passes, width)?, request);
+        Self::of_planes(passes, request)
+            .or_else(|| [width, width / 2].into_iter().find_map(in_slices))
+    }
+
+    fn of_planes(passes: &[FftPass], request: &Request<'_>) -> Option<Self> {
+        let resources = request.resources;
+        let planes: usize = outer_axes(passes).iter().map(|axis| axis.extent).product();
         let sizes = passes[..passes.len() - 1]
             .iter()
             .map(|pass| pass.rows().saturating_mul(pass.row_bytes()));
@@ -49,7 +61,7 @@ impl Paired {
         let is_suited = bytes > resources.cache_bytes / 2
             && planes > 2 * in_flight
             && planes.div_ceil(group) <= MAX_GROUPS
-            && in_flight * plane_bytes <= resources.cache_bytes / PAIR_CACHE_DIVISOR
+            && lag * group * plane_bytes <= resources.cache_bytes / PAIR_CACHE_DIVISOR
             && passes.iter().all(|pass| {
                 pass.reduction.is_none()
                     && !pass.clobbers(&passes[0])
@@ -59,33 +71,54 @@ impl Paired {
             return None;
         }
 
-        let reshape = |pass: &FftPass, threads| {
+        let rows = |pass: &FftPass| {
             let most = tile_bytes / pass.row_bytes();
-            let rows = match pass.fft.problem().adjacent {
-                Adjacent::Points => 1 << most.checked_ilog2()?,
-                Adjacent::Rows => 1 << most.min(pass.columns.extent).checked_ilog2()?,
-            };
-            let block = Block {
-                rows,
-                threads,
-                resident: RESIDENT_BLOCKS,
-            };
-            pass.in_blocks(block, CACHED_PASS_PERCENT, resources)
+            let columns = pass
+                .fft
+                .problem()
+                .has_columns()
+                .then_some(pass.columns.extent);
+            Some(1 << most.min(columns.unwrap_or(most)).checked_ilog2()?)
         };
-        let with_threads = |threads| {
+        let in_blocks = |(threads, resident)| {
+            let reshape = |pass: &FftPass| {
+                let block = Block {
+                    rows: rows(pass)?,
+                    threads,
+                    resident,
+                };
+                pass.in_blocks(block, CACHED_PASS_PERCENT, resources)
+            };
             Some(Self {
-                passes: passes
-                    .iter()
-                    .map(|pass| reshape(pass, threads))
-                    .collect::<Option<_>>()?,
+                passes: passes.iter().map(reshape).collect::<Option<_>>()?,
                 planes,
                 group,
                 lag,
                 is_tight: (in_flight + group) * plane_bytes > resources.cache_bytes / 4,
             })
         };
-        let options = [256, 512].into_iter().filter_map(with_threads);
-        options.min_by(|a, b| a.time().total_cmp(&b.time()))
+        let usual = [(256, RESIDENT_BLOCKS), (512, RESIDENT_BLOCKS)];
+        let mut options = Vec::from_iter(usual.into_iter().filter_map(in_blocks));
+        options.sort_by(|a, b| a.time().total_cmp(&b.time()));
+        if request.digits.is_some() {
+            // With twiddle factors, fewer trips through the tile are worth more than the model knows. And
+            // where narrow slices leave the tiles half empty, more blocks make up for it.
+            options.sort_by_key(|own| {
+                own.passes
+                    .iter()
+                    .map(|pass| pass.fft.passes())
+                    .sum::<usize>()
+            });
+            let is_narrow = |pass| {
+                rows(pass).is_some_and(|rows: usize| 2 * rows * pass.row_bytes() <= tile_bytes)
+            };
+            let crowded = passes
+                .iter()
+                .all(is_narrow)
+                .then(|| in_blocks((256, 2 * RESIDENT_BLOCKS)));
+            options.splice(..0, crowded.flatten());
+        }
+        options.into_iter().next()
     }
 
     /// The predicted time, over that of copying the array once.
@@ -114,17 +147,18 @@ impl Paired {
                 stays_cached: number + 1 < self.passes.len(),
                 evicts_input: self.is_tight,
                 restart: rows * self.group,
+                runs: pass.matrix_runs(rows),
                 follows: number > 0,
             };
-            let own = pass.fft.grid(rows * self.group);
+            let own = pass.grid(rows * self.group, placement.runs);
             source += &format!(
                 "namespace pass{number} {{\n{}}}\n",
                 pass.source(planner, &mut signature, placement)
             );
             blocks += &format!("pass == {number} ? {} : ", own.blocks);
             branches += &format!(
-                "  if (const long long first = first_plane * {rows} + block * pass{number}::ROWS; pass == {number} && first < end_plane * {rows}) {{
-    return pass{number}::transform_rows(ARGUMENTS, first, end_plane * {rows});\n  }}\n"
+                "  if (const auto span = pass{number}::span_of(block, first_plane * {rows}, end_plane * {rows}); pass == {number} && span.first < span.end) {{
+    return pass{number}::transform_rows(ARGUMENTS, span.first, span.end);\n  }}\n"
             );
             grid = Grid {
                 blocks: grid.blocks + own.blocks,
@@ -138,7 +172,7 @@ impl Paired {
             "constexpr int CLUSTER = 1, PASSES = {}, GROUP = {}, LAG = {}, TICKET_SLOT = {};
 constexpr unsigned ROUND = {};
 DEVICE unsigned blocks_of(int pass) {{ return {blocks}0; }}
-DEVICE void run_pass(PARAMETERS, int pass, long long block, long long first_plane, long long end_plane) {{\n{branches}}}\n{}",
+DEVICE void run_pass(PARAMETERS, int pass, unsigned block, long long first_plane, long long end_plane) {{\n{branches}}}\n{}",
             self.passes.len(),
             self.group,
             self.lag,
@@ -165,4 +199,36 @@ DEVICE void run_pass(PARAMETERS, int pass, long long block, long long first_plan
         };
         (call, operands)
     }
+}
+
+/// The last batch axes that all the passes have in common.
+fn outer_axes(passes: &[FftPass]) -> &[BatchAxis] {
+    let batch = &passes[0].batch;
+    let mut tails = (0..batch.len()).map(|start| &batch[start..]);
+    let common = tails.find(|tail| passes.iter().all(|pass| pass.batch.ends_with(tail)));
+    common.unwrap_or(&[])
+}
+
+/// The same passes, whose rows are numbered one slice of the first one's columns after another.
+fn sliced(passes: &[FftPass], width: usize) -> Option<Vec<FftPass>> {
+    let (columns, outer) = (*passes[0].batch.first()?, outer_axes(passes).len());
+    if passes[0].fft.problem().adjacent != Adjacent::Rows || !columns.extent.is_multiple_of(width) {
+        return None;
+    }
+    let slice = |pass: &FftPass| {
+        let (mut pass, inner) = (pass.clone(), pass.batch.len() - outer);
+        let position = pass.batch[..inner].iter().position(|own| *own == columns)?;
+        pass.batch[position].extent = width;
+        let slices = BatchAxis {
+            extent: columns.extent / width,
+            step: width,
+            ..columns
+        };
+        pass.batch.insert(inner, slices);
+        if position == 0 {
+            pass.columns.extent = width;
+        }
+        Some(pass)
+    };
+    passes.iter().map(slice).collect()
 }

@@ -1,6 +1,22 @@
 // One pass over an array: each row is loaded, padded, transformed, cropped and stored. The constants
 // before this describe the transform, and `transform_rows` after it has the stages.
 
+// The first row of a block, and the end of those that it may take.
+struct Span {
+  long long first, end;
+};
+
+// The span of the block with this number, among those that share the rows from `start` to `end`. Unless
+// RUN is zero, they start afresh after each RUN rows. TURN blocks take the same part of each of REPEATS
+// runs, before any takes the next part.
+DEVICE Span span_of(unsigned block, long long start, long long end) {
+  if constexpr (RUN == 0) return {start + (long long)block * ROWS, end};
+  const unsigned turn = block / TURN;
+  start += (REPEATS == 1 ? turn : turn % REPEATS) * RUN;
+  block = block % TURN + (REPEATS == 1 ? 0 : turn / REPEATS * TURN);
+  return {start + (long long)block * ROWS, min(start + RUN, end)};
+}
+
 // The rows of one block, in an array of T.
 template <class Array, class T> struct Rows {
   using Offset = typename Array::Offset;
@@ -46,6 +62,15 @@ template <Reader READER, class To, class From> DEVICE To get(bool does, const Fr
 template <class To, class From> DEVICE void put(To* address, From value) {
   if (STAYS_CACHED) *address = Cast<To>::from(value);
   else write_once(address, Cast<To>::from(value));
+}
+
+// `root(x · factor, period)` in a load stage, as a product of two roots. Each is the same for several points
+// of a butterfly, so the compiler works out far fewer of them.
+template <class Complex> DEVICE Complex root_at(Point x, Index factor, Index period) {
+  const int near = x.constant % (4 * Pass<0>::INDEX_STEP);
+  const Complex far = root<Complex>((x.shared + (x.constant - near)) * factor, period);
+  if (near == 0) return far;
+  return far * (near > 0 ? root<Complex>(near * factor, period) : conj(root<Complex>(-near * factor, period)));
 }
 
 // The part of a transform that a stage has: `len` × `lines` entries, from (`left`, `top`).

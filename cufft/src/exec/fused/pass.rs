@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::request::{largest_input, touched, usual_layout};
 use super::{Request, Sink, chirp};
-use crate::array::Dim;
+use crate::array::{ArrayLayout, Dim};
 use crate::axes::PerAxis;
 use crate::exec::pass::Operand;
 use crate::exec::plan::Planner;
@@ -13,7 +13,7 @@ use crate::kernel::block::{
     Adjacent, Block, BlockFft, Job, Precision, Problem, Resources, unit_root,
 };
 use crate::kernel::tuning::{
-    CACHED_MATRIX_BYTES, COSTLY_FUNCTION_WEIGHT, FEW_COLUMNS, FUSED_STAGE_WEIGHT,
+    CACHED_MATRIX_BYTES, COSTLY_FUNCTION_WEIGHT, DIGIT_PASS_TIME, FEW_COLUMNS, FUSED_STAGE_WEIGHT,
     MAX_REDUCING_ROUNDS, SCATTERED_COLUMN,
 };
 
@@ -21,6 +21,7 @@ use crate::kernel::tuning::{
 pub(super) const MAX_POINTS: usize = 1 << 20;
 
 /// Where a pair of values is for the input and the output, it is in this order.
+const INPUT: usize = 0;
 const OUTPUT: usize = 1;
 
 /// What a pass computes between its stages.
@@ -33,6 +34,29 @@ pub(super) struct Leg<'a> {
     pub filters: bool,
     /// Whether no later pass transforms these axes, so that they can be cropped.
     pub is_final: bool,
+    /// Whether it is on the way back from a spectrum, which takes the axes in the opposite order.
+    pub is_backward: bool,
+}
+
+impl<'a> Leg<'a> {
+    pub(super) fn new(kind: Kind, axes: &'a [Axis]) -> Self {
+        Self {
+            kind,
+            axes,
+            filters: false,
+            is_final: true,
+            is_backward: false,
+        }
+    }
+}
+
+/// Entries of an axis that is not transformed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct BatchAxis {
+    pub axis: usize,
+    pub extent: usize,
+    /// How far apart they are. It is one, except among the slices of an axis.
+    pub step: usize,
 }
 
 #[derive(Clone)]
@@ -97,14 +121,12 @@ pub(in crate::exec) struct FftPass {
     pub(super) store: Bound,
     pub(super) reduction: Option<Reduction>,
     pub(super) is_first: bool,
-    /// The other axes with their extents, in the order that numbers the rows, fastest first.
-    pub(super) batch: Vec<(usize, usize)>,
+    /// The other axes that have several entries, in the order that numbers the rows, fastest first.
+    pub(super) batch: Vec<BatchAxis>,
     /// The fastest of those, joined to any that continue it in the largest input and the first output.
     pub(super) columns: Dim,
-    /// The entries of all the axes that lie outside the transformed ones.
-    pub(super) planes: usize,
-    /// The stages' memory traffic, over that of the bare transform.
-    traffic: f64,
+    /// Its time with the stages, over that of the bare transform.
+    stage_factor: f64,
     /// Whether the kernel is compiled for these strides.
     pub(super) is_exact: bool,
     pub(super) fft: Arc<BlockFft>,
@@ -172,40 +194,51 @@ impl FftPass {
         let is_other = |&index: &usize| leg.axes.iter().all(|axis| axis.index != index);
         let mut others = PerAxis::from_iter(order.iter().copied().filter(is_other));
         others.sort_by_key(|&other| reduced.is_some_and(|(_, axis)| axis == other));
-        let dims = Dim::merged(&layouts, others.iter().copied());
-        let columns = dims.into_iter().next().unwrap_or(Dim::single(2));
-        let outside = order.iter().rev().take_while(|index| is_other(index));
-
-        let traffic = traffic(leg, &load, middle.as_ref(), &store);
-        let mut problem = problem(leg, request.precision, across.length, down.length)?;
-        problem.traffic_percent = ((problem.traffic_percent as f64 * traffic) as usize).max(1);
-        if columns.extent > 1
-            && columns.strides[OUTPUT].unsigned_abs() < across.strides[OUTPUT].unsigned_abs()
-        {
-            let matrix = columns.extent.saturating_mul(across.length);
-            problem.adjacent = Adjacent::Rows;
-            problem.is_scattered = match request.is_exact {
-                true => overflows_cache(matrix, request.precision),
-                false => across.length >= SCATTERED_COLUMN,
-            };
-            if columns.extent < FEW_COLUMNS && matrix >= 256 && !request.avoids_compiles() {
-                problem.max_rows = columns.extent;
-            }
-        }
+        let may_transpose =
+            reduced.is_none() && down.length == 1 && !leg.filters && !request.avoids_compiles();
+        let turned = may_transpose
+            .then(|| turned(layouts, across, &others))
+            .flatten();
+        // Where a pass can't transpose, it follows its output.
+        let mut ways = turned.map(Some).into_iter().chain([None]);
         let term = store.instructions[store.results[0]].element;
-        if reduced.is_some() {
-            if problem.stage_bytes_per_row > 0 || down.length > 1 {
-                return None;
+        let traffic = traffic(leg, &load, middle.as_ref(), &store);
+        let (others, columns, fft) = ways.find_map(|turned| {
+            let mut others = others.clone();
+            others.sort_by_key(|&other| turned.is_none_or(|(axis, _)| axis != other));
+            let dims = Dim::merged(&layouts, others.iter().copied());
+            let columns = dims.into_iter().next().unwrap_or(Dim::single(2));
+            let mut problem = problem(leg, request.precision, across.length, down.length)?;
+            problem.traffic_percent = ((problem.traffic_percent as f64 * traffic) as usize).max(1);
+            let has_columns = columns.extent > 1
+                && columns.strides[OUTPUT].unsigned_abs() < across.strides[OUTPUT].unsigned_abs();
+            if has_columns || turned.is_some() {
+                let matrix = columns.extent.saturating_mul(across.length);
+                problem.adjacent = turned.map_or(Adjacent::Rows, |(_, adjacent)| adjacent);
+                problem.is_transposing = turned.is_some();
+                problem.is_scattered = match request.is_exact {
+                    true => overflows_cache(matrix, request.precision),
+                    false => across.length >= SCATTERED_COLUMN,
+                };
+                if columns.extent < FEW_COLUMNS && matrix >= 256 && !request.avoids_compiles() {
+                    problem.max_rows = columns.extent;
+                }
             }
-            (problem.stage_bytes_per_row, problem.allows_clusters) =
-                ((across.kept | 1) * term.bytes(), false);
-        }
-        let own = || BlockFft::new(&problem, request.resources);
-        let fft = match chirp::is_wanted(request, leg) {
-            true => chirp::block_fft(leg.kind, across.length, problem.adjacent, request)
-                .or_else(|| request.transform.route.and_then(|_| own())),
-            false => own(),
-        }?;
+            if reduced.is_some() {
+                if problem.stage_bytes_per_row > 0 || down.length > 1 {
+                    return None;
+                }
+                (problem.stage_bytes_per_row, problem.allows_clusters) =
+                    ((across.kept | 1) * term.bytes(), false);
+            }
+            let own = || BlockFft::new(&problem, request.resources);
+            let fft = match chirp::is_wanted(request, leg) {
+                true => chirp::block_fft(leg.kind, across.length, problem.adjacent, request)
+                    .or_else(|| request.transform.route.and_then(|_| own())),
+                false => own(),
+            }?;
+            Some((others, columns, fft))
+        })?;
 
         let bind = |stage: Stage| Bound {
             operands: planner.stage_operands(&stage).1,
@@ -222,11 +255,20 @@ impl FftPass {
             is_first,
             batch: others
                 .iter()
-                .map(|&axis| (axis, output.shape[axis]))
+                .map(|&axis| BatchAxis {
+                    axis,
+                    extent: output.shape[axis],
+                    step: 1,
+                })
+                .filter(|axis| axis.extent > 1)
                 .collect(),
             columns,
-            planes: outside.map(|&index| output.shape[index]).product(),
-            traffic,
+            stage_factor: traffic
+                * if request.digits.is_some() {
+                    DIGIT_PASS_TIME
+                } else {
+                    1.0
+                },
             is_exact: request.is_exact,
             fft,
         };
@@ -281,7 +323,7 @@ impl FftPass {
 
     /// The predicted time, over that of copying the array once.
     pub(super) fn time(&self) -> f64 {
-        self.fft.relative_time() * self.traffic
+        self.fft.relative_time() * self.stage_factor
     }
 
     /// Whether it is a chirp z-transform, whose kernel takes the length as an argument.
@@ -296,16 +338,19 @@ impl FftPass {
     }
 
     pub(super) fn rows(&self) -> usize {
-        self.batch.iter().map(|axis| axis.1).product()
+        self.batch.iter().map(|axis| axis.extent).product()
     }
 
     /// Whether neighbouring threads touch neighbouring elements, in the largest input and the first output.
     pub(super) fn is_coalesced(&self) -> bool {
-        let strides = match self.fft.problem().adjacent {
-            Adjacent::Points => &self.across.strides[..],
-            Adjacent::Rows => &self.columns.strides,
+        let stride = |side: usize, adjacent| match adjacent {
+            Adjacent::Points => self.across.strides[side].unsigned_abs(),
+            Adjacent::Rows => self.columns.strides[side].unsigned_abs(),
         };
-        strides.iter().all(|stride| stride.unsigned_abs() <= 1)
+        let problem = self.fft.problem();
+        // The columns of a long DCT take every other sample, and others then find the rest in the cache.
+        let widest = 1 + usize::from(problem.adjacent == Adjacent::Rows);
+        stride(INPUT, problem.adjacent) <= widest && stride(OUTPUT, problem.output_adjacent()) <= 1
     }
 
     /// Each pair of what it writes, and what `reader` reads of the request's own arrays.
@@ -335,8 +380,15 @@ impl FftPass {
     /// Whether it could overwrite what `reader` has yet to read, if the two ran in one kernel.
     pub(super) fn clobbers(&self, reader: &Self) -> bool {
         let rank = self.store.stage.shape.len() - 1;
-        self.meetings(reader)
-            .any(|(output, input)| output.clobbers(input, rank))
+        self.meetings(reader).any(|(output, input)| {
+            // A row is read whole before any of it is written.
+            let is_row = |axis| {
+                [self, reader]
+                    .iter()
+                    .any(|pass| pass.across.axis == Some(axis))
+            };
+            output.clobbers(input, rank) && !output.shared_rows(input).is_some_and(is_row)
+        })
     }
 
     /// The block FFT's tables, and then any factors that the transform needs.
@@ -380,6 +432,23 @@ impl FftPass {
         };
         format!("{} {lengths:?}{inverse} {how}{reduction}", self.kind)
     }
+}
+
+/// If the rows are contiguous on one side and are columns on the other: the axis along which those
+/// columns lie side by side, and what is adjacent in the input.
+fn turned(layouts: [&ArrayLayout; 2], across: Line, others: &[usize]) -> Option<(usize, Adjacent)> {
+    let (side, adjacent) = match across.strides.map(isize::unsigned_abs) {
+        [step, 1] if step >= FEW_COLUMNS => (INPUT, Adjacent::Rows),
+        [1, step] if step >= FEW_COLUMNS => (OUTPUT, Adjacent::Points),
+        _ => return None,
+    };
+    let ArrayLayout { shape, strides, .. } = layouts[side];
+    let is_adjacent = |&&axis: &&usize| shape[axis] > 1 && (1..=2).contains(&strides[axis].abs());
+    let finest = others
+        .iter()
+        .filter(is_adjacent)
+        .min_by_key(|&&axis| strides[axis].abs())?;
+    Some((*finest, adjacent))
 }
 
 /// How much code a stage is.

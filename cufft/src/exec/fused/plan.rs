@@ -2,14 +2,15 @@
 
 use super::paired::Paired;
 use super::pass::{FftPass, Leg, Stages};
-use super::{Request, Sink, chirp};
+use super::{Request, Sink, chirp, digits};
 use crate::axes::PerAxis;
 use crate::exec::pass::Operand;
 use crate::exec::plan::Planner;
 use crate::ir::{ArrayRef, Assignment, Axis, Kind, Move, Node, Op, Stage, Type};
 use crate::kernel::KernelCall;
-use crate::kernel::block::Adjacent;
-use crate::kernel::tuning::{FASTEST_PAIR_TIME, WORTH_JOINING};
+use crate::kernel::tuning::{
+    FASTEST_PAIR_TIME, FASTEST_SPLIT_TIME, SCRATCH_PITCH_BYTES, SHORTEST_SPLIT, WORTH_JOINING,
+};
 
 #[derive(Clone)]
 pub(in crate::exec) enum Kernel {
@@ -52,23 +53,48 @@ impl Kernel {
 
 /// How the fused route computes a request.
 pub(in crate::exec) struct Plan {
-    /// A copy that comes before the kernels.
-    pub copy: Option<Assignment>,
+    /// The copies that come before the kernels.
+    pub copies: Vec<Assignment>,
     pub kernels: Vec<Kernel>,
     /// What the first level of a reduction gives.
     pub partials: Option<ArrayRef>,
 }
 
 impl Plan {
-    /// Returns `None` if an axis is too long for a block, or if the output would overwrite an input.
+    /// Returns `None` if an axis neither fits a block nor can be split, or if the output would overwrite an input.
     pub(super) fn new(planner: &mut Planner<'_>, request: &Request<'_>) -> Option<Self> {
+        let direct = Self::direct(planner, request);
+        let fastest = FASTEST_SPLIT_TIME * if request.filter.is_some() { 1.5 } else { 1.0 };
+        let is_fast = |direct: &Self| {
+            direct.rank() < fastest || request.transform.last_axis().length < SHORTEST_SPLIT
+        };
+        let is_settled = match &direct {
+            Some(direct) => request.avoids_compiles() || is_fast(direct),
+            None => request.avoids_compiles() && !request.is_forced(),
+        };
+        let split = if is_settled {
+            None
+        } else {
+            digits::plan(planner, request)
+        };
+        direct
+            .into_iter()
+            .chain(split)
+            .min_by(|a, b| a.rank().total_cmp(&b.rank()))
+    }
+
+    /// A plan that splits no axis.
+    pub(super) fn direct(planner: &mut Planner<'_>, request: &Request<'_>) -> Option<Self> {
         let (kind, output) = (request.transform.kind, &request.output);
         // All the axes, innermost in the output first.
         let mut order = PerAxis::from_iter((0..output.shape.len()).rev());
         order.sort_by_key(|&axis| (output.shape[axis] > 1, output.strides[axis].unsigned_abs()));
         let mut axes = request.transform.axes.to_vec();
         let real = axes.pop_if(|_| kind.is_real());
-        axes.sort_by_key(|axis| order.iter().position(|&index| index == axis.index));
+        axes.sort_by_key(|axis| match request.digits {
+            Some(_) => Some(axis.index),
+            None => order.iter().position(|&index| index == axis.index),
+        });
         if !kind.is_trigonometric() {
             axes.retain(|axis| axis.length > 1);
         }
@@ -83,6 +109,7 @@ impl Plan {
         if axes.len() == 1
             || axes[0].length == 1
             || kind.is_trigonometric()
+            || request.digits.is_some()
             || request.avoids_compiles()
         {
             return Some(separate);
@@ -91,7 +118,7 @@ impl Plan {
         let joined = passes(planner, request, &legs(request, &groups), &order).and_then(|passes| {
             let matrix = passes.iter().find(|pass| pass.down.length > 1)?;
             let is_fastest = matrix.time() < FASTEST_PAIR_TIME;
-            let gains = matrix.fft.problem().adjacent == Adjacent::Points
+            let gains = !matrix.fft.problem().has_columns()
                 && total_time(&passes) < WORTH_JOINING * separate_time;
             let joined = gains.then(|| Self::paired(request, passes))?;
             (is_fastest || joined.time() < separate.time()).then_some(joined)
@@ -104,11 +131,24 @@ impl Plan {
         self.kernels.iter().map(Kernel::time).sum()
     }
 
+    /// The same, or far more than any other plan's if its accesses don't coalesce.
+    pub(super) fn rank(&self) -> f64 {
+        let mut passes = self.kernels.iter().flat_map(Kernel::passes);
+        self.time()
+            + if passes.all(FftPass::is_coalesced) {
+                0.0
+            } else {
+                1e6
+            }
+    }
+
     /// A kernel for each of `passes`, except where neighbours are faster paired through the L2 cache.
     fn paired(request: &Request<'_>, passes: Vec<FftPass>) -> Self {
-        let may_compile =
-            request.is_exact || (request.has_implied_strides() && !request.avoids_compiles());
-        let longest_run = if may_compile { Paired::MAX_PASSES } else { 1 };
+        let longest_run = if request.may_pair {
+            Paired::MAX_PASSES
+        } else {
+            1
+        };
         // The fastest kernels for the first passes, for each number of those.
         let mut best = vec![(0.0, Vec::new())];
         for end in 1..=passes.len() {
@@ -116,7 +156,7 @@ impl Plan {
                 let kernel = match &passes[start..end] {
                     [pass] => Kernel::Single(pass.clone().into()),
                     run => {
-                        let paired = Paired::new(run, request.resources)?;
+                        let paired = Paired::new(run, request)?;
                         (paired.time() < WORTH_JOINING * total_time(run))
                             .then(|| Kernel::Paired(paired.into()))?
                     }
@@ -129,7 +169,7 @@ impl Plan {
             best.push((time, [&best[start].1[..], &[kernel]].concat()));
         }
         Self {
-            copy: None,
+            copies: Vec::new(),
             partials: passes
                 .last()
                 .and_then(|pass| pass.reduction.as_ref())
@@ -147,20 +187,17 @@ fn total_time(passes: &[FftPass]) -> f64 {
 /// a real one or of a filter takes them backwards.
 fn legs<'a>(request: &Request<'_>, groups: &[&'a [Axis]]) -> Vec<Leg<'a>> {
     let forward = |kind: Kind| {
-        let later = match kind {
-            Kind::RealForward => Kind::Forward,
-            Kind::RealInverse => Kind::Inverse,
-            kind => kind,
-        };
-        groups.iter().enumerate().map(move |(position, &axes)| Leg {
-            kind: if position == 0 { kind } else { later },
-            axes,
-            filters: false,
-            is_final: true,
+        let own = move |position| if position == 0 { kind } else { kind.complex() };
+        (groups.iter().enumerate()).map(move |(position, axes)| Leg::new(own(position), axes))
+    };
+    let backward = |kind: Kind| {
+        forward(kind).rev().map(|leg| Leg {
+            is_backward: true,
+            ..leg
         })
     };
     match (request.transform.kind, &request.filter) {
-        (Kind::RealInverse, _) => forward(Kind::RealInverse).rev().collect(),
+        (Kind::RealInverse, _) => backward(Kind::RealInverse).collect(),
         (kind, None) => forward(kind).collect(),
         (kind, Some(filter)) => {
             let legs = forward(kind).enumerate().map(|(position, leg)| {
@@ -171,8 +208,7 @@ fn legs<'a>(request: &Request<'_>, groups: &[&'a [Axis]]) -> Vec<Leg<'a>> {
                     ..leg
                 }
             });
-            legs.chain(forward(filter.inverse.kind).rev().skip(1))
-                .collect()
+            legs.chain(backward(filter.inverse.kind).skip(1)).collect()
         }
     }
 }
@@ -221,9 +257,14 @@ fn passes(
         .iter()
         .find(holds_them)
         .map(|each| each.place.clone());
-    let scratch = planner
-        .new_scratch(&largest, order.iter().rev().copied(), element)
-        .read();
+    let mut padded = largest.clone();
+    let pitch = largest[order[0]].next_multiple_of(SCRATCH_PITCH_BYTES / element.bytes());
+    if request.is_exact && pitch <= largest[order[0]] * 9 / 8 {
+        padded[order[0]] = pitch;
+    }
+    let scratch = planner.new_scratch(&padded, order.iter().rev().copied(), element);
+    let scratch = scratch.cropped(&largest).read();
+    let scales = scales(request, legs);
     for room in output.iter().chain([&scratch]) {
         let mut passes: Vec<FftPass> = Vec::new();
         for (number, (leg, shape)) in legs.iter().zip(&shapes).enumerate() {
@@ -232,7 +273,10 @@ fn passes(
                 None => request.source.clone(),
             };
             let place = (number < between.len()).then(|| room.resize(shape));
-            let stages = stages(request, leg, number == 0, &source, place);
+            let stages = Stages {
+                is_first: number == 0,
+                ..stages(request, leg, scales[number], &source, shape, place)
+            };
             passes.push(FftPass::new(planner, request, leg, stages, order)?);
         }
         let keeps_inputs = |(number, pass): (usize, &FftPass)| {
@@ -248,6 +292,17 @@ fn passes(
     None
 }
 
+/// Each pass's part of the transform's scale. The inverse of a filter is scaled in its middle stage.
+fn scales(request: &Request<'_>, legs: &[Leg<'_>]) -> Vec<f64> {
+    let share = |leg: &Leg<'_>| match leg.is_backward && request.filter.is_some() {
+        true => 1.0,
+        false => request.transform.scale_along(leg.axes),
+    };
+    let mut scales = Vec::from_iter(legs.iter().map(share));
+    scales[0] = request.transform.scale / scales[1..].iter().product::<f64>();
+    scales
+}
+
 /// Whether each element of `place` is in memory.
 fn is_everywhere(place: &Node) -> bool {
     match place.op() {
@@ -256,39 +311,44 @@ fn is_everywhere(place: &Node) -> bool {
     }
 }
 
-/// The stages of a pass from `source` to `place`, or else to the sink.
+/// The stages of a pass from `source` to `place`, or else to the sink. Either has `shape`.
 fn stages(
     request: &Request<'_>,
     leg: &Leg<'_>,
-    is_first: bool,
+    scale: f64,
     source: &Node,
+    shape: &[usize],
     place: Option<Node>,
 ) -> Stages {
     let source = match leg.kind {
         Kind::RealInverse => source.cast(source.element().complex()),
         _ => source.clone(),
     };
-    // Scaling first keeps later passes from overflowing where the result does not.
-    let scale = if is_first {
-        request.transform.scale
-    } else {
-        1.0
-    };
-    let scaled = |element: Type, scale: f64| match Node::placeholder(&[], element) {
-        // Scaled and unscaled jobs then share the kernels of the chirp z-transform.
-        value if chirp::is_wanted(request, leg) => value * scale,
-        value => value.scaled(scale),
+    let source = match request.digits {
+        Some(digits) => digits.twiddled(leg, source),
+        None => source,
     };
     let spectrum = leg.kind.output_type(source.element());
+    let transformed = |shape: &[usize]| {
+        let value = match Node::placeholder(shape, spectrum) {
+            // Scaled and unscaled jobs then share the kernels of the chirp z-transform.
+            value if chirp::is_wanted(request, leg) => value * scale,
+            value => value.scaled(scale),
+        };
+        match request.digits {
+            Some(digits) => digits.result(leg, value),
+            None => value,
+        }
+    };
     let filter = request.filter.as_ref().filter(|_| leg.filters);
     let middle = filter.map(|filter| {
         let value = filter.value.cast(spectrum).scaled(filter.inverse.scale);
-        Stage::computing(&value, &[scaled(spectrum, scale)])
+        Stage::computing(&value, &[transformed(value.shape())])
     });
     let result = match filter {
         Some(_) if leg.kind == Kind::RealForward => Node::placeholder(&[], spectrum.real()),
         Some(_) => Node::placeholder(&[], spectrum),
-        None => scaled(spectrum, scale),
+        None => transformed(if request.digits.is_some() { shape } else { &[] }),
     };
     let store = match place {
         Some(place) => {
@@ -299,7 +359,7 @@ fn stages(
     };
     Stages {
         load: Stage::computing(&source, &[]),
-        is_first,
+        is_first: false,
         middle,
         store,
     }

@@ -1,9 +1,10 @@
 //! What the fused route is asked to compute.
 
+use super::digits::Digits;
 use crate::array::ArrayLayout;
 use crate::axes::PerAxis;
 use crate::exec::plan::Planner;
-use crate::ir::{Access, Assignment, Function, Kind, Move, Node, Op, Stage, Transform};
+use crate::ir::{Access, Assignment, Function, Kind, Node, Op, Stage, Transform};
 use crate::kernel::block::{Precision, Resources};
 use crate::kernel::tuning::SMALL_JOB_ELEMENTS;
 
@@ -24,6 +25,10 @@ pub(in crate::exec) struct Request<'a> {
     pub output: ArrayLayout,
     /// Whether kernels may be compiled for these shapes and strides.
     pub is_exact: bool,
+    /// Whether passes may be paired, which always compiles them for their strides.
+    pub(super) may_pair: bool,
+    /// If the axes of the transform are the digits of a long one.
+    pub(super) digits: Option<&'a Digits>,
     pub resources: &'a Resources,
 }
 
@@ -65,13 +70,13 @@ impl Sink {
         }
     }
 
-    /// Moves its values, and their places with them, to `shape`.
-    pub(in crate::exec) fn apply(&mut self, how: &Move, shape: &[usize]) {
+    /// Makes the same change of positions to its values and to their places.
+    pub(in crate::exec) fn change(&mut self, change: impl Fn(&Node) -> Node) {
         match self {
             Self::Store(group) => group
                 .iter_mut()
-                .for_each(|each| *each = each.moved(how, shape)),
-            Self::Reduce { term, .. } => *term = term.moved(how.clone(), shape),
+                .for_each(|each| *each = Assignment::new(change(&each.place), change(&each.value))),
+            Self::Reduce { term, .. } => *term = change(term),
         }
     }
 
@@ -103,7 +108,7 @@ impl<'a> Request<'a> {
                 ArrayLayout::nested(&planner.chunk_shape(&shape), input.order().into_iter())
             }
         };
-        Self {
+        let mut request = Self {
             precision: source.element().precision(),
             source,
             transform,
@@ -113,8 +118,13 @@ impl<'a> Request<'a> {
             input,
             output,
             is_exact: planner.target.is_exact(),
+            may_pair: true,
+            digits: None,
             resources,
-        }
+        };
+        request.may_pair =
+            request.is_exact || (request.has_implied_strides() && !request.avoids_compiles());
+        request
     }
 
     /// The transform, and the inverse of a filter.
@@ -175,7 +185,7 @@ impl<'a> Request<'a> {
     }
 
     /// Whether the strides follow from the transform's lengths, as those of packed planes do.
-    pub(super) fn has_implied_strides(&self) -> bool {
+    fn has_implied_strides(&self) -> bool {
         let (transform, rank) = (self.transform, self.input.shape().len());
         (rank - transform.axes.len()..rank).all(|axis| transform.has_axis(axis))
             && transform.input_shape(self.input.shape()) == self.input.shape

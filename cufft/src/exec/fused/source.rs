@@ -8,6 +8,7 @@ use std::borrow::Cow;
 
 use super::pass::{Bound, FftPass, Line, overflows_cache};
 use super::request::touched;
+use super::runs::Runs;
 use crate::array::Dim;
 use crate::exec::pass::{Operand, Role};
 use crate::exec::plan::Planner;
@@ -24,6 +25,7 @@ pub(super) struct Placement {
     pub evicts_input: bool,
     /// Blocks start afresh at each multiple of this many rows. Zero if they never do.
     pub restart: usize,
+    pub runs: Option<Runs>,
     /// Whether the input has been written by this kernel.
     pub follows: bool,
 }
@@ -78,8 +80,12 @@ impl FftPass {
     /// The kernel of the pass by itself, and its operands.
     pub(super) fn call(&self, planner: &Planner<'_>) -> (KernelCall, Vec<Operand>) {
         let mut signature = Signature::default();
-        let mut source = self.source(planner, &mut signature, Placement::default());
         let rows = self.rows();
+        let placement = Placement {
+            runs: self.table_runs().or_else(|| self.matrix_runs(rows)),
+            ..Placement::default()
+        };
+        let mut source = self.source(planner, &mut signature, placement);
         signature
             .arguments
             .add("rows", Value::Integer(Integer::I64, rows as i64));
@@ -96,7 +102,7 @@ impl FftPass {
             label: self.label().into(),
             entry: c"fft_pass",
             source: [FUNCTIONS, &source].concat(),
-            grid: self.fft.grid(row_step.unwrap_or(rows)),
+            grid: self.grid(row_step.unwrap_or(rows), placement.runs),
             arguments,
         };
         (call, operands)
@@ -237,6 +243,8 @@ DEVICE void transform_rows(PARAMETERS, long long first, long long end) {{
             "enum Kind {{ FORWARD, INVERSE, REAL_FORWARD, REAL_INVERSE, TRIGONOMETRIC, CHIRP }};
 using Index = {};\nusing Unsigned = {};\nusing Input = {};\nusing Output = {};
 constexpr Kind KIND = {kind};
+constexpr long long RUN = {};
+constexpr unsigned TURN = {}, REPEATS = {};
 constexpr int POINTS = {}, VARIANT = {variant};
 constexpr Real FIRST_WEIGHTS[] = {{{:?}, {:?}}}, LAST_WEIGHTS[] = {{{:?}, {:?}}};
 constexpr bool IS_SINE = {is_sine}, FILTERS = {}, REDUCES = {}, STAYS_CACHED = {};
@@ -245,6 +253,9 @@ constexpr bool PADS_ROWS = {}, PADS_COLUMNS = {}, CROPS_ROWS = {}, CROPS_COLUMNS
             unsigned.name(),
             load.instructions[load.results[0]].element.cuda_value_name(),
             Type::number(self.precision(), !is_real).cuda_value_name(),
+            placement.runs.map_or(0, |runs| runs.rows),
+            placement.runs.map_or(1, |runs| runs.turn),
+            placement.runs.map_or(1, |runs| runs.repeats),
             if self.is_chirp() {
                 0
             } else {
@@ -301,10 +312,9 @@ impl Writer<'_> {
                 .filter(|_| extent > 1)
                 .map_or(arbitrary, |axis| strides[axis])
         };
-        let axes = self.pass.batch.iter().filter(|axis| axis.1 > 1);
-        let mut batch = Vec::from_iter(axes.map(|&(axis, extent)| Dim {
-            extent,
-            strides: [strides[axis]][..].into(),
+        let mut batch = Vec::from_iter(self.pass.batch.iter().map(|own| Dim {
+            extent: own.extent,
+            strides: [strides[own.axis] * own.step as isize][..].into(),
         }));
         batch.dedup_by(|outer, inner| inner.absorb(outer));
         if batch.is_empty() {
@@ -335,8 +345,10 @@ impl Writer<'_> {
             extents,
         } = *array;
         let distance = batch[0].strides[0];
+        let (inner, starts) = (batch[0].extent, self.placement.runs.map(|runs| runs.rows));
         let is_flat = batch.len() == 1
-            || [batch[0].extent, self.placement.restart]
+            || starts.is_some_and(|rows| inner.is_multiple_of(rows))
+            || [inner, starts.unwrap_or(self.placement.restart)]
                 .iter()
                 .all(|rows| rows.is_multiple_of(fft.rows()));
         let reaches = [
@@ -352,9 +364,7 @@ impl Writer<'_> {
         let has_packed_lines =
             extents.is_whole && step == 1 && (down.length == 1 || pitch == extents.len as isize);
         let is_packed = self.is_packed(array);
-        let is_known = is_packed
-            || distance == 0
-            || (fft.problem().adjacent == Adjacent::Rows && distance == 1);
+        let is_known = is_packed || distance == 0 || (fft.problem().has_columns() && distance == 1);
         let mut row_offset = String::new();
         for (position, dim) in batch.iter().enumerate() {
             let stride = self.number(dim.strides[0], position == 0 && is_known);

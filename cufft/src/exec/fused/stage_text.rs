@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use super::pass::Bound;
 use super::source::{Extents, Writer};
 use crate::exec::pass::{Operand, Role};
-use crate::ir::{Code, Kind, Type};
+use crate::ir::{Code, Function, Kind, Type};
 use crate::kernel::{Integer, Value};
 
 /// A stage whose arrays have been declared.
@@ -24,18 +24,15 @@ struct Text<'a> {
     /// The stage's axes that `x` and `y` run along.
     axes: [Option<usize>; 2],
     is_needed: Vec<bool>,
-    /// What must hold for anything to be read.
-    guard: &'static str,
+    /// Whether it is the load stage, which reads only where `is_given`.
+    is_load: bool,
 }
 
 impl Writer<'_> {
     /// Defines `load`, `load_pair` and `loads_pairs`.
     pub(super) fn load(&mut self, extents: Extents) -> String {
         let (bound, has_pairs) = (&self.pass.load, self.pass.kind == Kind::RealForward);
-        let text = Text {
-            guard: "is_given",
-            ..self.declare(bound, extents, has_pairs)
-        };
+        let text = self.declare(bound, extents, has_pairs);
         let result = bound.stage.results[0];
         let pair = match text.pairs_are_aligned() {
             Some(_) => {
@@ -99,7 +96,7 @@ impl Writer<'_> {
             computed: Vec::new(),
             axes: [pass.across.axis, pass.down.axis],
             is_needed: stage.needed(stage.results.iter().chain(indices).copied()),
-            guard: "true",
+            is_load,
         };
         for (number, (access, operand)) in stage.accesses().zip(&bound.operands).enumerate() {
             let role = if is_load && self.placement.follows {
@@ -206,7 +203,7 @@ impl Text<'_> {
     /// The C++ for the address of an access in a `lane`, and for whether it may be followed.
     fn locate(&self, access: usize, lane: usize) -> (String, String) {
         let mut address = format!("{}.at(row, x.plus({lane}), y, 0", self.arrays[access].0);
-        let mut is_inside = String::from(self.guard);
+        let mut is_inside = String::from(if self.is_load { "is_given" } else { "true" });
         for ((extent, stride), index) in self.computed[access]
             .iter()
             .zip(&self.bound.stage.access(access).indices)
@@ -246,6 +243,15 @@ impl Text<'_> {
                             format!("pair{number}.im")
                         }
                     }
+                    Code::Function(Function::Root)
+                        if self.is_load && self.row_factor(number).is_some() =>
+                    {
+                        format!(
+                            "root_at<{name}>(x.plus({lane}), v{}_{lane}, v{}_{lane})",
+                            self.row_factor(number).expect("it has one"),
+                            instruction.operands[1],
+                        )
+                    }
                     Code::Function(function) => {
                         let operands = instruction
                             .operands
@@ -259,6 +265,16 @@ impl Text<'_> {
             }
         }
         text
+    }
+
+    /// If the root of unity with this `number` is that of `x` times another index: the other.
+    fn row_factor(&self, number: usize) -> Option<usize> {
+        let instructions = &self.bound.stage.instructions;
+        let product = &instructions[instructions[number].operands[0]];
+        let is_x =
+            |operand: usize| Some(instructions[operand].code) == self.axes[0].map(Code::Index);
+        (product.code == Code::Function(Function::Multiply) && is_x(product.operands[0]))
+            .then(|| product.operands[1])
     }
 
     /// The statements that store the results of this many neighbouring elements.

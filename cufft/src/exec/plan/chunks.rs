@@ -170,7 +170,7 @@ fn with_batch(step: &[Assignment]) -> (Vec<Assignment>, PerAxis<usize>) {
         Some(if target == array {
             array.shape().len()
         } else {
-            0
+            target.shared_rows(array).unwrap_or(0)
         })
     };
     let mut analysis = Analysis::new(|node: &Node| node.as_array().and_then(limit));

@@ -61,8 +61,9 @@ impl Planner<'_> {
         {
             (kept[axis], path) = ((kept[axis].0 + start, step.to[axis]), outer);
         }
-        path.iter()
-            .for_each(|step| sink.apply(&step.how.inverse(&step.from), &step.from));
+        for step in path {
+            sink.change(|node| node.moved(step.how.inverse(&step.from), &step.from));
+        }
 
         let operand = &site.node.operands()[0];
         let inner = self
@@ -97,7 +98,7 @@ impl Planner<'_> {
                 &kept,
             );
             if let Some(plan) = fused::choose(self, &request) {
-                self.map(plan.copy.as_slice());
+                (plan.copies.iter()).for_each(|copy| self.map(slice::from_ref(copy)));
                 plan.kernels
                     .iter()
                     .for_each(|kernel| self.push_kernel(kernel));

@@ -6,6 +6,7 @@
 //! - All that lies between two of them is one stage. Our FFT kernels run the stages on either side of
 //!   them, and any other stage is a pass of its own.
 //! - A forward transform, a stage and the inverse transform share the pass in their middle.
+//! - A transform that is too long for a block is made of shorter ones.
 //! - A batch that would need much scratch goes through its passes a chunk at a time.
 
 mod chunks;
@@ -13,6 +14,7 @@ mod cufft;
 mod fourier;
 mod fusing;
 mod limits;
+mod long;
 mod operands;
 mod reduction;
 mod scratch;
@@ -85,6 +87,7 @@ fn plan_here(job: Job, parameters: Vec<Parameter>, target: &Target) -> Result<Pa
     };
     let mut assignments = job.assignments;
     assignments.retain(|each| each.value.count() > 0);
+    long::with_short_transforms(&mut assignments, target);
     let mut phases = Vec::new();
     if job.is_simultaneous && !assignments.is_empty() {
         phases = planner.phases(&limits::with_small_stages(&assignments))?;
@@ -152,10 +155,10 @@ impl Planner<'_> {
         let site = self.direct(&values).into_iter().next();
         let mut replaced = None;
         match site.as_ref().map(|site| (site, site.node.op())) {
-            Some((site, Op::Transform(_))) if !is_bare => {
-                if self.fuse(site, Sink::Store(group.to_vec()))?.is_some() {
-                    return Ok(());
-                }
+            Some((site, Op::Transform(_)))
+                if !is_bare && self.fuse(site, Sink::Store(group.to_vec()))?.is_some() =>
+            {
+                return Ok(());
             }
             Some((site, Op::Reduce(..))) => {
                 replaced = Some((site.node.clone(), self.reduction(&site.node)?))

@@ -70,6 +70,41 @@ impl Planner<'_> {
     }
 }
 
+/// A `transform` of one axis of `input` as an expression, whose FFT is left to `fft`.
+pub(super) fn as_fft(
+    input: &Node,
+    transform: &Transform,
+    fft: impl Fn(&Node, Transform) -> Node,
+) -> Node {
+    let Kind::Trigonometric { wave, variant, .. } = transform.kind else {
+        unreachable!("the others are Fourier transforms");
+    };
+    let (
+        weights,
+        Axis {
+            index: axis,
+            length: n,
+        },
+    ) = (transform.kind.end_weights(), transform.last_axis());
+    let cropped = input.slice(axis, 0, n.min(input.shape()[axis]));
+    let formula = Formula {
+        wave,
+        variant,
+        axis,
+        n,
+        samples: weighted(cropped, axis, n, weights.input),
+        tabulates: false,
+        widens: false,
+    };
+    let (input, inner) = formula.before();
+    weighted(
+        formula.after(&fft(&input, inner), transform.scale),
+        axis,
+        n,
+        weights.output,
+    )
+}
+
 /// Multiplies the first and the last of `n` entries along `axis` by `weights`.
 fn weighted(value: Node, axis: usize, n: usize, weights: [f64; 2]) -> Node {
     let index = Node::index(value.shape(), axis);

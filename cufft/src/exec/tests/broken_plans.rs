@@ -153,3 +153,27 @@ fn calls_that_cufft_could_not_take_are_refused() {
         drop(list.phases[0].passes[0].operands.pop())
     });
 }
+
+#[test]
+fn real_rows_share_memory_with_their_own_bins_only() {
+    let in_place = || {
+        let layout = ArrayLayout::packed([5, 33]).unwrap();
+        let bins = Parameter::new(
+            Type::Number(<crate::Complex32 as crate::plan::Number>::TYPE),
+            &layout,
+            true,
+        );
+        let job = Rfft::new()
+            .route(Route::Fused)
+            .lower(&[bins.array(0)], &built());
+        plan(job.unwrap(), vec![bins], &built()).unwrap()
+    };
+    assert_eq!(in_place().passes().count(), 1);
+    assert!(Checked::new(in_place()).is_ok());
+    assert_refused(in_place(), "overwrites", |list| {
+        operand(list, 0, 1).array.layout.strides[0] = 64
+    });
+    assert_refused(in_place(), "overwrites", |list| {
+        operand(list, 0, 1).array.layout.offset = 2
+    });
+}

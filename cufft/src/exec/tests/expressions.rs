@@ -10,7 +10,7 @@ use crate::ir::Route;
 use crate::runtime::kernel::cache;
 
 /// `CUFFT_TEST_SEEDS=100..200` takes other seeds.
-fn seeds(usual: Range<u64>) -> Range<u64> {
+pub(super) fn seeds(usual: Range<u64>) -> Range<u64> {
     let parse = |text: String| {
         let (start, end) = text.split_once("..")?;
         Some(start.parse().ok()?..end.parse().ok()?)

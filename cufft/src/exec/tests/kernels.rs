@@ -10,12 +10,12 @@ use crate::runtime::kernel::cache;
 use crate::signal::{Convolution, Detrend, MelBank, Mode, Padding, Stft, Welch, Window};
 use crate::{Complex32, Complex64, DeviceBuffer, ops};
 
-const FUSED: &[Route] = &[Route::Fused];
+pub(super) const FUSED: &[Route] = &[Route::Fused];
 const GENERAL: &[Route] = &[Route::General];
 const BOTH: &[Route] = &[Route::Fused, Route::General];
 
 /// What is done with each case.
-trait Check {
+pub(super) trait Check {
     fn on<D: Lower + Debug>(
         &self,
         target: Target,
@@ -78,7 +78,7 @@ fn assert_alike(actual: &[f64], expected: &[f64], element: Type, what: impl std:
 }
 
 /// Runs each case on the host.
-struct Run;
+pub(super) struct Run;
 
 impl Check for Run {
     fn on<D: Lower + Debug>(
@@ -104,7 +104,7 @@ impl Check for Run {
 }
 
 /// Compiles each case for the next of the architectures.
-struct Compile(Cell<usize>);
+pub(super) struct Compile(pub Cell<usize>);
 
 impl Check for Compile {
     fn on<D: Lower + Debug>(
@@ -260,6 +260,15 @@ fn pairs(check: &impl Check) {
     });
 }
 
+pub(super) fn filter<T: Scalar<Real: Float>>(
+    shape: &[usize],
+    mode: Mode,
+    route: Route,
+) -> Convolution<T> {
+    let filter = Convolution::new(&noise(shape.iter().product())).filter_shape(shape);
+    filter.mode(mode).route(route)
+}
+
 fn spectra(check: &impl Check) {
     let stft = |length, hop, route| Stft::new(length).hop(hop).route(route);
     let target = small(Exact);
@@ -353,49 +362,63 @@ fn densities(check: &impl Check) {
 }
 
 fn convolutions(check: &impl Check) {
-    fn of<T: Scalar<Real: Float>>(shape: &[usize], mode: Mode, route: Route) -> Convolution<T> {
-        let filter = Convolution::new(&noise(shape.iter().product())).filter_shape(shape);
-        filter.mode(mode).route(route)
-    }
     let (exact, shared) = (small(Exact), small(Shared));
     check.on(exact, BOTH, |route| {
-        case(of::<Complex32>(&[256], Mode::Circular, route), &[9, 256])
+        case(
+            filter::<Complex32>(&[256], Mode::Circular, route),
+            &[9, 256],
+        )
     });
     check.on(exact, FUSED, |route| {
-        case(of::<f64>(&[7], Mode::Circular, route).correlate(), &[5, 60])
+        case(
+            filter::<f64>(&[7], Mode::Circular, route).correlate(),
+            &[5, 60],
+        )
     });
     check.on(shared, FUSED, |route| {
-        case(of::<f32>(&[7], Mode::Circular, route).correlate(), &[5, 60])
+        case(
+            filter::<f32>(&[7], Mode::Circular, route).correlate(),
+            &[5, 60],
+        )
     });
     check.on(exact, BOTH, |route| {
-        case(of::<f32>(&[20], Mode::Circular, route), &[3, 5003])
+        case(filter::<f32>(&[20], Mode::Circular, route), &[3, 5003])
     });
     check.on(shared, FUSED, |route| {
-        case(of::<f32>(&[65], Mode::Full, route), &[3, 7001])
+        case(filter::<f32>(&[65], Mode::Full, route), &[3, 7001])
     });
     let bank = |route| {
-        of::<Complex64>(&[4, 3, 30], Mode::Valid, route)
+        filter::<Complex64>(&[4, 3, 30], Mode::Valid, route)
             .axes([-1])
             .correlate()
     };
     check.on(exact, BOTH, |route| case(bank(route), &[2, 1, 3, 900]));
     check.on(exact, BOTH, |route| {
-        case(of::<f32>(&[5, 8], Mode::Same, route), &[2, 150, 170])
+        case(filter::<f32>(&[5, 8], Mode::Same, route), &[2, 150, 170])
     });
     check.on(exact, BOTH, |route| {
         case(
-            of::<f32>(&[9, 11], Mode::Full, route).axes([1]),
+            filter::<f32>(&[9, 11], Mode::Full, route).axes([1]),
             &[2, 700, 11],
         )
     });
     check.on(exact, FUSED, |route| {
-        case(of::<Complex64>(&[5, 1], Mode::Circular, route), &[64, 3])
+        case(
+            filter::<Complex64>(&[5, 1], Mode::Circular, route),
+            &[64, 3],
+        )
     });
     check.on(exact, FUSED, |route| {
-        case(of::<f32>(&[3, 1, 4], Mode::Circular, route), &[16, 3, 32])
+        case(
+            filter::<f32>(&[3, 1, 4], Mode::Circular, route),
+            &[16, 3, 32],
+        )
     });
     check.on(exact, FUSED, |route| {
-        case(of::<Complex32>(&[3, 4], Mode::Circular, route), &[37, 67])
+        case(
+            filter::<Complex32>(&[3, 4], Mode::Circular, route),
+            &[37, 67],
+        )
     });
 }
 
@@ -416,6 +439,8 @@ macro_rules! tests {
         }
     )*};
 }
+pub(super) use tests;
+
 tests!(
     fourier,
     views,

@@ -4,6 +4,7 @@
 mod broken_plans;
 mod expressions;
 mod kernels;
+mod large;
 mod planning;
 
 use std::cell::{Cell, RefCell};

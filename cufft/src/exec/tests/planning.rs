@@ -100,7 +100,10 @@ fn the_route_is_ours_only_where_there_is_a_gain() {
     assert_eq!(fft(Fft::new(), &[65536, 1009]), "kernel");
     assert_eq!(fft(Fft::new(), &[16, 1009]), "1");
     assert_eq!(fft(Fft::new().all_axes(), &[6000, 6000]), "kernel kernel");
-    assert_eq!(fft(Fft::new().all_axes(), &[100_000, 320]), "1");
+    assert_eq!(
+        fft(Fft::new().all_axes(), &[100_000, 320]),
+        "kernel kernel kernel"
+    );
     assert_eq!(fft(Fft::new().all_axes(), &[512; 3]), "clear kernel kernel");
     let rfft = |shape: &[usize]| summary(&case::<f32, _>(Rfft::new(), shape).plan(built()));
     assert_eq!(
@@ -110,8 +113,13 @@ fn the_route_is_ours_only_where_there_is_a_gain() {
 }
 
 #[test]
-fn transposed_input_is_copied_for_a_fused_kernel_only_if_that_gains() {
-    for (length, expected) in [(1024, "1"), (1009, "map kernel"), (6000, "map kernel")] {
+fn transposed_input_is_copied_only_for_bluesteins_algorithm() {
+    for (length, expected) in [
+        (1024, "1"),
+        (1009, "kernel"),
+        (6000, "kernel"),
+        (2039, "map kernel"),
+    ] {
         let layouts = [ArrayLayout::column_major, ArrayLayout::packed]
             .map(|new| new([4096, length]).unwrap());
         let [input, output] = layouts;

@@ -103,8 +103,16 @@ impl Simulation<'_> {
             };
             cycles += accesses * runs * self.best_order(&strides, pass).1;
         }
-        if recipe.problem.keeps_spectrum() && recipe.problem.adjacent == Adjacent::Points {
+        if recipe.problem.keeps_spectrum() && recipe.problem.output_adjacent() == Adjacent::Points {
             cycles += self.conflicts(&strides, &self.schedule.output);
+        } else if recipe.problem.keeps_spectrum() && recipe.problem.is_transposing {
+            let rows = Coordinate {
+                dimension: Dimension::Row,
+                size: recipe.rows,
+                index: 0,
+                twiddle: 0,
+            };
+            cycles += self.conflicts(&strides, &[&[rows], &self.schedule.output[..]].concat());
         }
         cycles + tuning::PADDING_COST * strides.slots as f64 / recipe.tile_points() as f64
     }

@@ -80,7 +80,7 @@ pub(super) fn butterfly_instructions(
 /// bytes that it touches, as a fraction of the fewest possible.
 fn uncoalesced_fraction(recipe: &Recipe, pass: usize, unit: usize) -> f64 {
     let bytes = recipe.problem.precision.complex_bytes();
-    let run = match recipe.problem.adjacent {
+    let run = match recipe.adjacent(pass) {
         Adjacent::Rows => recipe.rows,
         Adjacent::Points if recipe.radices[pass] == 1 => WARP,
         Adjacent::Points if recipe.cluster > 1 && pass > 0 && recipe.problem.height == 1 => {
@@ -152,7 +152,7 @@ impl BlockCost {
             let conflict = conflicts.get(pass).copied();
             cost.add_pass(recipe, pass, conflict, slowdown, weights);
         }
-        if problem.job == Job::Complex && problem.adjacent == Adjacent::Points {
+        if problem.job == Job::Complex && !problem.has_columns() {
             cost.single_block_penalty = match (problem.height, recipe.groups(0).size) {
                 (1, _) => weights.single_block_row_time,
                 (_, 1) => 0.0,
@@ -179,8 +179,15 @@ impl BlockCost {
         if problem.is_windowed {
             cost.data_path *= weights.windowed_factor;
         }
-        if problem.adjacent == Adjacent::Rows && problem.max_rows > recipe.rows {
-            let blocks_per_line = CACHE_LINE_BYTES as f64 / (recipe.rows * bytes) as f64;
+        if problem.has_columns() && problem.max_rows > recipe.rows {
+            // Columns of real numbers are half as wide.
+            let narrowness = match (problem.is_real(), problem.is_transposing) {
+                (true, false) => 1.5,
+                (false, true) => 0.5,
+                _ => 1.0,
+            };
+            let blocks_per_line =
+                narrowness * CACHE_LINE_BYTES as f64 / (recipe.rows * bytes) as f64;
             let extra = if problem.is_scattered {
                 weights.large_matrix_penalty * blocks_per_line.min(1.5)
             } else {

@@ -124,6 +124,11 @@ impl BlockFft {
         }
     }
 
+    /// Its passes over the tile.
+    pub(crate) fn passes(&self) -> usize {
+        self.choice.recipe.radices.len()
+    }
+
     /// How many blocks share a multiprocessor.
     pub(crate) fn resident_blocks(&self) -> usize {
         self.choice.resident_blocks

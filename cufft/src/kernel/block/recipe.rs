@@ -120,7 +120,10 @@ pub(crate) struct Problem {
     /// Above 1, a "row" is a `height` × `length` matrix, transformed in two dimensions, and an
     /// index is `y * length + x`. For `Complex` and `Convolution`.
     pub height: usize,
+    /// That of the input, and usually of the output.
     pub adjacent: Adjacent,
+    /// Whether the output has the other kind of neighbours, so that the tile transposes the rows.
+    pub is_transposing: bool,
     /// For columns: whether their matrix is too large to stay in the L2 cache while blocks read it.
     pub is_scattered: bool,
     /// The most rows that a block may take.
@@ -156,6 +159,7 @@ impl Problem {
             length,
             height: 1,
             adjacent: Adjacent::Points,
+            is_transposing: false,
             is_scattered: false,
             max_rows: usize::MAX,
             block: None,
@@ -168,6 +172,18 @@ impl Problem {
             is_windowed: false,
             row_unit: 1,
         }
+    }
+
+    pub(crate) fn output_adjacent(&self) -> Adjacent {
+        match (self.adjacent, self.is_transposing) {
+            (Adjacent::Points, false) | (Adjacent::Rows, true) => Adjacent::Points,
+            _ => Adjacent::Rows,
+        }
+    }
+
+    /// Whether its rows are columns in the input or in the output.
+    pub(crate) fn has_columns(&self) -> bool {
+        self.adjacent == Adjacent::Rows || self.is_transposing
     }
 
     pub(super) fn is_real(&self) -> bool {
@@ -251,6 +267,14 @@ impl Recipe {
         self.vertical >> pass & 1 == 1
     }
 
+    /// What neighbouring threads follow in `pass`.
+    pub(super) fn adjacent(&self, pass: usize) -> Adjacent {
+        match pass + 1 == self.radices.len() && !self.problem.keeps_spectrum() {
+            true => self.problem.output_adjacent(),
+            false => self.problem.adjacent,
+        }
+    }
+
     /// The complex values that one row holds in shared memory, without padding.
     pub(super) fn points(&self) -> usize {
         match self.algorithm {
@@ -302,10 +326,7 @@ impl Recipe {
         let max_size = (in_flight / self.radices[pass]).clamp(1, 8);
         let iterations = per_thread.div_ceil(max_size);
         let size = per_thread.div_ceil(iterations);
-        if size > 1
-            && self.rows > 1
-            && self.cluster == 1
-            && self.problem.adjacent == Adjacent::Points
+        if size > 1 && self.rows > 1 && self.cluster == 1 && self.adjacent(pass) == Adjacent::Points
         {
             let row_step = self.rows.div_ceil(size);
             return Groups {

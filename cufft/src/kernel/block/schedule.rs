@@ -204,18 +204,17 @@ impl Schedule {
             index: 0,
             twiddle: 0,
         };
-        let position = |length| {
-            if recipe.problem.adjacent == Adjacent::Rows {
-                0
-            } else {
-                length
-            }
+        let position = |adjacent, length| match adjacent {
+            Adjacent::Rows => 0,
+            Adjacent::Points => length,
         };
         for (number, pass) in schedule.passes.iter_mut().enumerate() {
             let row_step = recipe.groups(number).row_step;
             let size = if row_step > 0 { row_step } else { recipe.rows };
-            pass.coordinates
-                .insert(position(pass.coordinates.len()), Coordinate { size, ..row });
+            pass.coordinates.insert(
+                position(recipe.adjacent(number), pass.coordinates.len()),
+                Coordinate { size, ..row },
+            );
             for coordinate in &mut pass.coordinates {
                 if coordinate.dimension == Dimension::Digit(0) {
                     coordinate.size = recipe.digit_size(0);
@@ -223,7 +222,10 @@ impl Schedule {
             }
         }
         let order = &mut schedule.memory_order;
-        order.insert(position(order.len()), Dimension::Row);
+        order.insert(
+            position(recipe.problem.adjacent, order.len()),
+            Dimension::Row,
+        );
         schedule
     }
 

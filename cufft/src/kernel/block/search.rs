@@ -91,11 +91,18 @@ pub(super) fn candidates(problem: &Problem, resources: &Resources) -> Vec<Recipe
                 .all(|&r| r <= tuning::MAX_CONVOLUTION_RADIX),
             false => code_size(recipe) <= tuning::MAX_BUTTERFLY_INSTRUCTIONS,
         })
+        .filter(|recipe| !problem.is_transposing || can_transpose(recipe))
         .flat_map(|recipe| with_cluster_sizes(recipe, largest_cluster))
         .filter_map(|recipe| with_best_shape(recipe, resources))
         .collect();
     timed.sort_by(|a, b| a.0.total_cmp(&b.0));
     timed.into_iter().map(|(_, recipe)| recipe).collect()
+}
+
+/// Whether other threads store than load. A convolution does both in its first pass.
+fn can_transpose(recipe: &Recipe) -> bool {
+    !recipe.convolution_passes().contains(&0)
+        && (recipe.radices.len() > 1 || recipe.problem.keeps_spectrum())
 }
 
 /// `recipe` in its fastest block shape, with its predicted time. `None` if no shape fits.
@@ -158,7 +165,8 @@ fn unshaped_recipes(problem: &Problem, capacity: usize) -> Vec<Recipe> {
 
     // Short rows are also tried with a pass of radix 1 at either end, which coalesces their accesses.
     let mut push_with_copy_passes = |algorithm, radices: Vec<usize>| {
-        let is_short = problem.adjacent == Adjacent::Points && radices.len() <= 2;
+        let is_short =
+            (problem.adjacent == Adjacent::Points || problem.is_transposing) && radices.len() <= 2;
         let copies_out = algorithm == Algorithm::MixedRadix
             && !problem.is_convolution()
             && !problem.keeps_spectrum();
@@ -283,13 +291,13 @@ pub(super) fn block_shapes(recipe: &Recipe) -> BTreeSet<BlockShape> {
         .unwrap_or(1);
     let mut shapes = BTreeSet::new();
     for target in [64, 128, 256, 512, MAX_THREADS] {
-        let rows = match recipe.problem.adjacent {
-            Adjacent::Points => vec![
+        let rows = match recipe.problem.has_columns() {
+            false => vec![
                 (target / fewest)
                     .max(1)
                     .next_multiple_of(recipe.problem.row_unit),
             ],
-            Adjacent::Rows => vec![(target / fewest).next_power_of_two(), target / 32],
+            true => vec![(target / fewest).next_power_of_two(), target / 32],
         };
         for rows in rows
             .into_iter()

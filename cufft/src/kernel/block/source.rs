@@ -70,7 +70,7 @@ impl Source<'_> {
             writeln!(out, "constexpr int {name} = {value};")?;
         }
         for (name, value) in [
-            ("ROWS_ADJACENT", problem.adjacent == Adjacent::Rows),
+            ("ROWS_ADJACENT", problem.output_adjacent() == Adjacent::Rows),
             ("RADER", matches!(recipe.algorithm, Algorithm::Rader { .. })),
             ("BLUESTEIN", recipe.algorithm == Algorithm::Bluestein),
         ] {

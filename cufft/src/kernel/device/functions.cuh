@@ -39,7 +39,10 @@ template <class T> DEVICE ComplexOf<T> divide(ComplexOf<T> a, ComplexOf<T> b) {
 template <class Complex, class Index> DEVICE Complex root(Index k, Index n) {
   using Real = decltype(Complex::re);
   Complex value;
-  sincospi(Real(-2) * Real(k) / Real(n), &value.im, &value.re);
+  // The nearer way round has less rounding. One step of Newton's method then does for a division.
+  const Real steps = Real(k > n / 2 ? k - n : k), half_turn = Real(n) * Real(-0.5), inverse = 1 / half_turn;
+  const Real rough = steps * inverse;
+  sincospi(fma(fma(-rough, half_turn, steps), inverse, rough), &value.im, &value.re);
   return value;
 }
 

@@ -5,7 +5,7 @@
 // value)` is called exactly once for each output, after every load of that row. No call ends with
 // a barrier: put `__syncthreads()` before the next use of the tile or of what `store` wrote.
 
-// Calls `visit(row, index)` for each index below COUNT of each row, in the order of memory.
+// Calls `visit(row, index)` for each index below COUNT of each row, in the order of the output's memory.
 template <int COUNT, class Visit> DEVICE void for_each(const Tile& tile, Visit visit) {
   constexpr int TOTAL = ROWS * COUNT, ROUNDS = (TOTAL + THREADS - 1) / THREADS;
   auto run = [&](int round, bool is_full) {

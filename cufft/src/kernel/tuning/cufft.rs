@@ -47,7 +47,12 @@ pub(crate) fn cufft_complex_time(
         129..256 => marginal(1.2),
         // One slow kernel, which cuFFT could replace by two passes.
         256 => compute_bound(1.65).min(2.0),
-        _ => 2.0,
+        // Two kernels, and for the longest rows three.
+        257..=4096 => 2.05,
+        _ if !length.is_power_of_two() => 3.0,
+        4097..=32_768 => 2.15,
+        32_769..=131_072 => 2.65,
+        _ => 3.0,
     };
     f64::max(by_factors, by_size).max(arithmetic_time(length, precision, resources))
 }
@@ -61,6 +66,7 @@ pub(crate) fn cufft_real_time(length: usize, precision: Precision, resources: &R
     let unpacking = match length {
         // These take a second kernel.
         8192.. if precision == Precision::Double => 0.9,
+        65_537.. => 0.9,
         33.. if length.is_power_of_two() => 0.0,
         _ => 0.1,
     };
@@ -182,7 +188,7 @@ mod tests {
         for precision in PRECISIONS {
             let times = [1024, 3000, 127, 1009, 4099, 1 << 20]
                 .map(|length| cufft_complex_time(length, precision, &H100));
-            assert_eq!(times, [1.0, 1.04, 2.0, 2.4, 7.0, 2.0]);
+            assert_eq!(times, [1.0, 1.04, 2.0, 2.4, 7.0, 2.15]);
         }
     }
 }

@@ -41,6 +41,12 @@ pub(crate) const TRANSPOSE_TIME: f64 = 1.1;
 pub(crate) const WORTH_JOINING: f64 = 0.95;
 /// Fewer columns than this are narrower than a cache line, so a block takes exactly all of them.
 pub(crate) const FEW_COLUMNS: usize = 16;
+/// Blocks start afresh with each matrix of columns if it takes this many of them.
+pub(crate) const FEWEST_BLOCKS_IN_A_RUN: usize = 6;
+/// The part of a filter's spectrum that a batch goes through at a time.
+pub(crate) const SHARED_TABLE_BYTES: usize = 4 << 20;
+/// The rows of scratch are padded to a multiple of this many bytes, if that adds at most an eighth.
+pub(crate) const SCRATCH_PITCH_BYTES: usize = 128;
 /// A larger matrix would leave the L2 cache before all of its columns are read.
 pub(crate) const CACHED_MATRIX_BYTES: usize = 2 << 20;
 /// Where a kernel serves matrices of any width, columns this long count as those of a large one.
@@ -64,11 +70,32 @@ pub(crate) const MAX_REDUCING_ROUNDS: usize = 64;
 pub(crate) const FASTEST_PAIR_TIME: f64 = 1.2;
 /// Small planes are handed over in groups of up to this size, so that few blocks are ragged.
 pub(crate) const PAIR_GROUP_BYTES: usize = 1 << 20;
-/// The planes between the two passes must fit the cache divided by this. The rest goes to the
+/// The planes between two passes must fit the cache divided by this. The rest goes to the
 /// streams in and out, and to the copy that each half of a large cache keeps of the other's lines.
 pub(crate) const PAIR_CACHE_DIVISOR: usize = 5;
 /// The time of a pass between the cache and a multiprocessor, as a percentage of a copy's.
 pub(crate) const CACHED_PASS_PERCENT: usize = 60;
+
+// The digits of a long transform.
+
+/// An axis this long may be faster in digits, even if it fits a block.
+pub(crate) const SHORTEST_SPLIT: usize = 4096;
+/// Digits are tried if one pass is predicted to take longer than this. A filter's may take half as long again.
+pub(crate) const FASTEST_SPLIT_TIME: f64 = 1.4;
+/// Columns of this size take about a tenth longer than short ones, since a block holds few of them.
+pub(crate) const CROWDED_COLUMN_BYTES: usize = 8 << 10;
+/// Longer columns are split, and are no digit.
+pub(crate) const LONGEST_COLUMN_BYTES: usize = 64 << 10;
+/// A digit's pass takes this much longer than its bare transform, for its twiddle factors.
+pub(crate) const DIGIT_PASS_TIME: f64 = 1.08;
+/// The rows of a filter take about a tenth longer at this size.
+pub(crate) const CROWDED_ROW_BYTES: usize = 32 << 10;
+/// The longest digit that has a large prime factor.
+pub(crate) const LONGEST_ROUGH_DIGIT_BYTES: usize = 16 << 10;
+/// Three digits are tried where two would take more copies than this.
+pub(crate) const THREE_DIGIT_TIME: f64 = 2.45;
+/// The bytes of each row that a plane takes, when planes are slices of the columns.
+pub(crate) const SLICE_BYTES: usize = 256;
 
 // Signal jobs.
 
@@ -77,6 +104,9 @@ pub(crate) const CACHED_PASS_PERCENT: usize = 60;
 pub(crate) const CONVOLUTION_POINT_TIMES: [f64; 15] = [
     3.0, 2.0, 1.4, 1.15, 1.05, 1.0, 1.0, 1.0, 1.0, 1.04, 1.3, 1.55, 1.85, 2.05, 2.7,
 ];
+/// The passes that a filter of one axis is worth, for rows of more than each number of bytes.
+pub(crate) const LONG_FILTER_TIMES: [(usize, f64); 3] =
+    [(128 << 10, 3.1), (8 << 20, 3.6), (64 << 20, 5.0)];
 /// What starting on a row of a segment costs on the general route, in points.
 pub(crate) const SEGMENT_ROW_POINTS: f64 = 32.0;
 /// The most shared memory that a spectrogram asks for so that its frames can share work.

@@ -21,6 +21,14 @@ pub(in crate::signal) struct Filter {
     takes_any_length: bool,
 }
 
+/// The relative time of a point, in a segment of this many bytes, unless that is far too large.
+pub(in crate::signal) fn point_time(bytes: usize) -> Option<f64> {
+    let position = ((bytes as f64).log2() - 6.0).max(0.0);
+    let [below, above] =
+        [position.floor(), position.ceil()].map(|i| CONVOLUTION_POINT_TIMES.get(i as usize));
+    Some(below? + (above? - below?) * position.fract())
+}
+
 /// A convolution of packed arrays.
 struct Packed<'a> {
     pairing: &'a Pairing,
@@ -76,10 +84,7 @@ impl<'a> Packed<'a> {
                 .map(reach)
                 .fold(tile_rows, usize::max)
                 <= MAX_COUNT;
-        let position = ((bytes as f64).log2() - 6.0).max(0.0);
-        let [below, above] =
-            [position.floor(), position.ceil()].map(|i| CONVOLUTION_POINT_TIMES.get(i as usize));
-        let point_time = below? + (above? - below?) * position.fract();
+        let point_time = point_time(bytes)?;
         // Short rows waste part of each memory access.
         let penalty = segments
             .iter()

@@ -12,7 +12,7 @@ use std::ffi::CStr;
 use std::fmt::{Display, Write};
 use std::sync::Arc;
 
-pub(super) use convolution::Filter;
+pub(super) use convolution::{Filter, point_time};
 pub(super) use spectra::spectra;
 pub(super) use synthesis::Synthesis;
 pub(super) use welch::welch;
