@@ -107,10 +107,12 @@ fn long_filters(check: &impl Check) {
 /// Two digits that are paired through the cache, in slices of their columns.
 fn slices(check: &impl Check) {
     let resources = Resources {
-        cache_bytes: 6 << 20,
-        ..cramped(Exact).resources.unwrap()
+        multiprocessors: 1,
+        max_cluster: 1,
+        cache_bytes: 24 << 20,
+        ..host::HOPPER
     };
-    let columns = |route| case::<Complex32, _>(Fft::new().axis(0).route(route), &[2048, 320]);
+    let columns = |route| case::<Complex32, _>(Fft::new().axis(0).route(route), &[1 << 15, 64]);
     let passes = columns(Route::Fused)
         .plan(gpu(resources, Exact))
         .to_string();
@@ -134,6 +136,7 @@ fn seeded_long_axes(check: &impl Check) {
             scratch_bytes: [40 << 10, 1 << 20][rng.usize(..2)],
             ..cramped([Exact, Shared][rng.usize(..2)])
         };
+        println!("seed {seed}: {n} points along axis {axis} of {shape:?}");
         let (mut axes, mut lengths) = (vec![axis as isize], vec![n]);
         if let Some(other) =
             Some(rng.usize(..2 * shape.len())).filter(|&other| other != axis && other < shape.len())

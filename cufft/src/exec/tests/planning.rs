@@ -118,7 +118,7 @@ fn transposed_input_is_copied_only_for_bluesteins_algorithm() {
         (1024, "1"),
         (1009, "kernel"),
         (6000, "kernel"),
-        (2039, "map kernel"),
+        (4099, "map kernel"),
     ] {
         let layouts = [ArrayLayout::column_major, ArrayLayout::packed]
             .map(|new| new([4096, length]).unwrap());
