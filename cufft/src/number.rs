@@ -111,3 +111,13 @@ impl<T: Real> Number for Complex<T> {
         complex: true,
     };
 }
+
+/// The part of the `scale` of a transform of `all` points that goes with a step of `own` points. Scaling step
+/// by step keeps what lies between the steps from overflowing or underflowing. It is a power of two, which adds
+/// no rounding.
+#[cfg(feature = "fft")]
+pub(crate) fn scale_of_step(scale: f64, own: f64, all: f64) -> f64 {
+    (scale.log2() * own.log2() / all.log2().max(1.0))
+        .trunc()
+        .exp2()
+}

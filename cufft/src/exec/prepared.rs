@@ -45,7 +45,7 @@ impl Programs {
             Specialization::Exact,
         )?;
         let program = Program::new(stream, list, None)?;
-        self.scratch.lock().grow(stream, program.needs())?;
+        self.scratch.grow(stream, program.needs())?;
         if self.all.len() == MAX_PROGRAMS {
             self.all.remove(1);
         }
@@ -57,7 +57,7 @@ impl Programs {
         stream.device().check_same("scratch", &scratch.device)?;
         refuse_during_capture("sharing scratch")?;
         for program in &self.all {
-            scratch.lock().grow(stream, program.needs())?;
+            scratch.grow(stream, program.needs())?;
         }
         self.scratch = scratch.clone();
         Ok(())

@@ -87,6 +87,24 @@ impl Scratch {
         self.lock().bytes()
     }
 
+    /// As [`Workspace::grow`], but if memory runs out, the other jobs keep what they had.
+    pub(super) fn grow(&self, stream: &Stream, needs: Needs) -> Result<()> {
+        let (mut own, mut larger) = (self.lock(), Workspace::default());
+        let lacking = |needed: usize, held: usize| if needed > held { needed } else { 0 };
+        let lacks = Needs {
+            scratch: lacking(needs.scratch, own.size.scratch),
+            work_area: lacking(needs.work_area, own.size.work_area),
+        };
+        larger.grow(stream, lacks)?;
+        if lacks.scratch > 0 {
+            (own.scratch, own.size.scratch) = (larger.scratch, lacks.scratch);
+        }
+        if lacks.work_area > 0 {
+            (own.work_area, own.size.work_area) = (larger.work_area, lacks.work_area);
+        }
+        Ok(())
+    }
+
     #[inline]
     pub(super) fn lock(&self) -> MutexGuard<'_, Workspace> {
         lock(&self.workspace)

@@ -5,6 +5,7 @@ use std::fmt;
 
 use super::Type;
 use crate::axes::PerAxis;
+use crate::number::scale_of_step;
 
 /// How a job is computed. Both routes give the same result, within rounding.
 ///
@@ -202,17 +203,10 @@ impl Transform {
         }
     }
 
-    /// The part of the scale that goes with some of its axes. Scaling step by step keeps what lies
-    /// between the steps from overflowing or underflowing. It is a power of two, which adds no rounding.
+    /// The part of the scale that goes with some of its axes.
     pub(crate) fn scale_along(&self, axes: &[Axis]) -> f64 {
-        let bits = |axes: &[Axis]| {
-            axes.iter()
-                .map(|axis| (axis.length as f64).log2())
-                .sum::<f64>()
-        };
-        (self.scale.log2() * bits(axes) / bits(&self.axes).max(1.0))
-            .trunc()
-            .exp2()
+        let points = |axes: &[Axis]| axes.iter().map(|axis| axis.length as f64).product();
+        scale_of_step(self.scale, points(axes), points(&self.axes))
     }
 
     /// A transform of `axis` and one of the other axes, in the order in which they run. An inverse has the

@@ -137,7 +137,7 @@ impl RawPlan {
     #[cfg(feature = "fft")]
     pub(crate) fn set_scale(&mut self, scale: f64) {
         match &mut self.device_plan {
-            DevicePlan::Cpu(plan) => plan.set_scale(scale),
+            DevicePlan::Cpu(plan) => plan.set_scale(scale, self.geometry.lengths()),
             DevicePlan::Cuda(_) => assert_eq!(scale, 1.0),
         }
     }

@@ -24,7 +24,7 @@ pub(super) struct Segments {
 impl Segments {
     /// Whether the one segment is the signal, padded with zeros.
     pub(super) fn is_whole(&self, axis: &Axis) -> bool {
-        (self.count, self.start, self.period) == (1, 0, 0) && self.block >= axis.len
+        (self.step, self.start, self.period) == (axis.out, 0, 0) && self.block >= axis.len
     }
 
     /// Whether the signal and its result are each the one segment.

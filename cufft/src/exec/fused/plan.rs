@@ -258,9 +258,11 @@ fn passes(
         .find(holds_them)
         .map(|each| each.place.clone());
     let mut padded = largest.clone();
-    let pitch = largest[order[0]].next_multiple_of(SCRATCH_PITCH_BYTES / element.bytes());
-    if request.is_exact && pitch <= largest[order[0]] * 9 / 8 {
-        padded[order[0]] = pitch;
+    if let Some(&finest) = order.iter().find(|&&axis| request.output.shape[axis] > 1) {
+        let pitch = largest[finest].next_multiple_of(SCRATCH_PITCH_BYTES / element.bytes());
+        if request.is_exact && pitch <= largest[finest] * 9 / 8 {
+            padded[finest] = pitch;
+        }
     }
     let scratch = planner.new_scratch(&padded, order.iter().rev().copied(), element);
     let scratch = scratch.cropped(&largest).read();

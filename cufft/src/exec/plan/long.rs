@@ -8,7 +8,8 @@ use super::trigonometric;
 use crate::exec::{Target, fused};
 use crate::ir::{Assignment, Axis, Kind, Node, Op, Route, SMALL_INDEX, Transform, rewrite};
 use crate::kernel::block::Precision;
-use crate::kernel::tuning::SMALL_JOB_ELEMENTS;
+use crate::kernel::tuning::{LARGEST_CUFFT_RADIX, SMALL_JOB_ELEMENTS};
+use crate::layout::rough_part;
 
 /// Squares of indices must fit 63 bits.
 const LONGEST_CHIRP: usize = 1 << 31;
@@ -36,7 +37,8 @@ fn shortened(input: &Node, transform: &Transform, target: &Target) -> Option<Nod
     let shape = transform.output_shape(input.shape());
     let size = shape.iter().copied().fold(1, usize::saturating_mul);
     let is_forced = transform.route == Some(Route::Fused);
-    if !is_forced && (transform.route.is_some() || size < SMALL_JOB_ELEMENTS) {
+    let is_open = transform.route.is_none() && size >= SMALL_JOB_ELEMENTS;
+    if size == 0 || !(is_forced || is_open) {
         return None;
     }
     let is_long = |axis: &&Axis| {
@@ -71,7 +73,11 @@ fn shortened(input: &Node, transform: &Transform, target: &Target) -> Option<Nod
         return Some(trigonometric::as_fft(input, transform, fft));
     }
     let has_digits = fused::has_digits(transform, precision, target.is_exact() || is_forced);
-    (!has_digits && long.length < LONGEST_CHIRP).then(|| bluestein(input, transform, target))
+    // cuFFT needs no padding for small primes, and so less time and memory. It would mix odd real rows.
+    let suits_cufft = rough_part(long.length, LARGEST_CUFFT_RADIX) == 1
+        && !(transform.kind.is_real() && long.length % 2 == 1);
+    let gains = !has_digits && (is_forced || !suits_cufft);
+    (gains && long.length < LONGEST_CHIRP).then(|| bluestein(input, transform, target))
 }
 
 /// Since `2jk = j² + k² − (k − j)²`, a transform is a factor in `j`, a convolution, and a factor in `k`.

@@ -53,9 +53,10 @@ pub(super) fn describe(
     plan(description.lower(&arrays, &target)?, parameters, &target)
 }
 
-pub(crate) fn plan(job: Job, parameters: Vec<Parameter>, target: &Target) -> Result<PassList> {
+pub(crate) fn plan(mut job: Job, parameters: Vec<Parameter>, target: &Target) -> Result<PassList> {
     /// The planner recurses, and takes up to this much stack for each level of the graph.
     const STACK_BYTES: usize = 64 << 10;
+    long::with_short_transforms(&mut job.assignments, target);
     let depths = job.assignments.iter().map(|each| each.value.depth());
     let depth = depths.fold(0, usize::max);
     if depth <= 24 {
@@ -87,7 +88,6 @@ fn plan_here(job: Job, parameters: Vec<Parameter>, target: &Target) -> Result<Pa
     };
     let mut assignments = job.assignments;
     assignments.retain(|each| each.value.count() > 0);
-    long::with_short_transforms(&mut assignments, target);
     let mut phases = Vec::new();
     if job.is_simultaneous && !assignments.is_empty() {
         phases = planner.phases(&limits::with_small_stages(&assignments))?;

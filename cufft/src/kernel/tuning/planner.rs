@@ -26,6 +26,8 @@ pub(crate) const SMALLEST_FUSED_DCT_ELEMENTS: usize = 1 << 13;
 pub(crate) const UNCERTAIN_ELEMENTS: f64 = 131_072.0;
 /// cuFFT does several axes in one kernel, up to about this many points.
 pub(crate) const CUFFT_ONE_KERNEL_POINTS: usize = 4096;
+/// For a larger prime factor cuFFT takes Bluestein's algorithm, as its manual says.
+pub(crate) const LARGEST_CUFFT_RADIX: usize = 127;
 /// The copies that cuFFT saves for each further axis in such a kernel.
 pub(crate) const CUFFT_JOINED_AXIS_SAVING: f64 = 0.65;
 /// Up to this length, cuFFT takes strided rows well.

@@ -23,7 +23,7 @@ pub const MAX_CPU_LENGTH: usize = 1 << 27;
 pub(super) trait CpuPlan: Send + Sync {
     /// Multiplies every later result by `scale`.
     #[cfg(feature = "fft")]
-    fn set_scale(&mut self, scale: f64);
+    fn set_scale(&mut self, scale: f64, lengths: &[usize]);
 
     /// Transforms `input` into `output`.
     ///
@@ -65,8 +65,9 @@ enum LastAxis<S: Stored> {
 /// The last axis moves the data between the buffers; the others work on the complex side.
 struct Passes<S: Stored> {
     last: LastAxis<S>,
-    others: Vec<ComplexPass<S>>,
-    /// The pass along the last axis applies it.
+    /// Each with its part of the scale.
+    others: Vec<(ComplexPass<S>, S::Wide)>,
+    /// The part that the pass along the last axis applies.
     scale: S::Wide,
 }
 
@@ -84,7 +85,12 @@ impl<S: Stored<Wide: FftNum>> Passes<S> {
         };
         let others = (1..MAX_RANK)
             .filter(|&axis| complex.extents[axis] > 1)
-            .map(|axis| ComplexPass::new(planner, [complex; 2], axis, kind.direction()))
+            .map(|axis| {
+                Ok((
+                    ComplexPass::new(planner, [complex; 2], axis, kind.direction())?,
+                    One::one(),
+                ))
+            })
             .collect::<Result<_>>()?;
         Ok(Self {
             last,
@@ -96,9 +102,17 @@ impl<S: Stored<Wide: FftNum>> Passes<S> {
 
 impl<S: Stored<Wide: FftNum>> CpuPlan for Passes<S> {
     #[cfg(feature = "fft")]
-    fn set_scale(&mut self, scale: f64) {
-        self.scale =
-            rustfft::num_traits::FromPrimitive::from_f64(scale).expect("any float converts");
+    fn set_scale(&mut self, mut scale: f64, lengths: &[usize]) {
+        let narrow = |scale| {
+            rustfft::num_traits::FromPrimitive::from_f64(scale).expect("any float converts")
+        };
+        let (whole, all) = (scale, lengths.iter().map(|&n| n as f64).product());
+        let outer = lengths[..lengths.len() - 1].iter().filter(|&&n| n > 1);
+        for ((_, own), &length) in self.others.iter_mut().zip(outer) {
+            let part = crate::number::scale_of_step(whole, length as f64, all);
+            (*own, scale) = (narrow(part), scale / part);
+        }
+        self.scale = narrow(scale);
     }
 
     unsafe fn run(
@@ -109,9 +123,9 @@ impl<S: Stored<Wide: FftNum>> CpuPlan for Passes<S> {
         direction: Direction,
     ) {
         let mut other_axes = |array: &Array<Complex<S>>| {
-            for pass in &mut self.others {
+            for (pass, scale) in &mut self.others {
                 // SAFETY: the caller lets us write this side, whose elements are all distinct.
-                unsafe { pass.run(array, array, direction, One::one()) };
+                unsafe { pass.run(array, array, direction, *scale) };
             }
         };
         let (source, target) = (Array(input.cast(), from), Array(output.cast(), to));
