@@ -212,7 +212,12 @@ fn outer_axes(passes: &[FftPass]) -> &[BatchAxis] {
 /// The same passes, whose rows are numbered one slice of the first one's columns after another.
 fn sliced(passes: &[FftPass], width: usize) -> Option<Vec<FftPass>> {
     let (columns, outer) = (*passes[0].batch.first()?, outer_axes(passes).len());
-    if passes[0].fft.problem().adjacent != Adjacent::Rows || !columns.extent.is_multiple_of(width) {
+    // A pass that transposes would scatter each slice, and is better left by itself.
+    let problem = passes[0].fft.problem();
+    if problem.adjacent != Adjacent::Rows
+        || problem.is_transposing
+        || !columns.extent.is_multiple_of(width)
+    {
         return None;
     }
     let slice = |pass: &FftPass| {

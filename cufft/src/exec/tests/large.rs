@@ -245,3 +245,14 @@ fn a_volume_is_convolved_in_one_padded_copy() {
         "{scratch} bytes for\n{list}"
     );
 }
+
+#[test]
+fn of_three_digits_the_last_two_are_paired() {
+    let passes = case::<Complex32, _>(Fft::new(), &[4, 1 << 24])
+        .plan(built())
+        .to_string();
+    assert!(
+        passes.lines().last().unwrap().contains("paired"),
+        "{passes}"
+    );
+}

@@ -50,8 +50,8 @@ pub(crate) fn cufft_complex_time(
         // Two kernels, and for the longest rows three.
         257..=4096 => 2.05,
         _ if !length.is_power_of_two() => 3.0,
-        4097..=32_768 => 2.15,
-        32_769..=131_072 => 2.65,
+        _ if length < 1 << 24 => 2.15,
+        _ if length == 1 << 24 => 2.65,
         _ => 3.0,
     };
     f64::max(by_factors, by_size).max(arithmetic_time(length, precision, resources))
