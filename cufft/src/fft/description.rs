@@ -49,6 +49,8 @@ pub(super) struct Options {
     pub norm: Norm,
     pub route: Option<Route>,
     pub is_centered: bool,
+    /// By default a DCT or DST is made orthogonal only with `Norm::Ortho`.
+    pub orthogonalize: Option<bool>,
 }
 
 impl Options {
@@ -66,6 +68,7 @@ impl Options {
             norm: Norm::Backward,
             route: None,
             is_centered: false,
+            orthogonalize: None,
         }
     }
 
@@ -145,7 +148,7 @@ impl Options {
                     2 | 3 if is_inverse => 5 - variant,
                     _ => variant,
                 },
-                orthogonalize: self.norm == Norm::Ortho,
+                orthogonalize: self.orthogonalize.unwrap_or(self.norm == Norm::Ortho),
             },
         })
     }

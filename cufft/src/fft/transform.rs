@@ -115,6 +115,20 @@ impl Fft {
     }
 }
 
+macro_rules! orthogonalize {
+    ($($type:ty),*) => {$(
+        impl $type {
+            /// Whether the first and last terms are weighted so that the transform is orthogonal, up to
+            /// its scale: SciPy's `orthogonalize`. By default they are only with [`Norm::Ortho`].
+            pub fn orthogonalize(mut self, orthogonalize: bool) -> Self {
+                self.options.orthogonalize = Some(orthogonalize);
+                self
+            }
+        }
+    )*};
+}
+orthogonalize!(Dct, Dst);
+
 impl<K: Spectral> Transform<K> {
     /// Crops the one axis to `length`, or pads it with zeros: NumPy's `n`. For a real transform it
     /// is the length of the real side.

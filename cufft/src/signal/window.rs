@@ -24,6 +24,16 @@ pub enum Window {
         /// From 0 to 700. A larger one lowers the side lobes and widens the main lobe.
         beta: f64,
     },
+    /// Flat in the middle, with half a Hann window at each end.
+    Tukey {
+        /// The fraction of the window that the two ends take: 0 is rectangular, and 1 is Hann.
+        alpha: f64,
+    },
+    /// Five cosines whose main lobe is flat, so that a tone's amplitude is right between bins too.
+    #[doc(alias = "flattop")]
+    FlatTop,
+    /// `1 − |2i/n − 1|`.
+    Bartlett,
     /// All ones.
     #[doc(alias = "boxcar")]
     Rectangular,
@@ -33,6 +43,15 @@ pub enum Window {
 
 /// I₀ overflows soon after this.
 const MAX_BETA: f64 = 700.0;
+
+/// The weights of the cosines, as SciPy has them.
+const FLAT_TOP: [f64; 5] = [
+    0.21557895,
+    -0.41663158,
+    0.277263158,
+    -0.083578947,
+    0.006947368,
+];
 
 impl Window {
     /// The `len` weights of this window.
@@ -58,6 +77,15 @@ impl Window {
                 let peak = bessel_i0(beta);
                 fill(&|x| bessel_i0(2.0 * beta * (x * (1.0 - x)).sqrt()) / peak);
             }
+            Self::Tukey { alpha } => fill(&|x| match x.min(1.0 - x) {
+                from_end if 2.0 * from_end < alpha => 0.5 - 0.5 * (TAU * from_end / alpha).cos(),
+                _ => 1.0,
+            }),
+            Self::FlatTop => fill(&|x| {
+                let term = |(k, weight): (usize, &f64)| weight * (k as f64 * TAU * x).cos();
+                FLAT_TOP.iter().enumerate().map(term).sum()
+            }),
+            Self::Bartlett => fill(&|x| 1.0 - (2.0 * x - 1.0).abs()),
             Self::Rectangular => fill(&|_| 1.0),
             Self::Custom(ref own) => weights.copy_from_slice(own),
         }
@@ -77,6 +105,9 @@ impl Window {
         let problem = match self {
             Self::Kaiser { beta } if !(0.0..=MAX_BETA).contains(beta) => {
                 format!("Kaiser's beta must be from 0 to {MAX_BETA}, not {beta}")
+            }
+            Self::Tukey { alpha } if !(0.0..=1.0).contains(alpha) => {
+                format!("Tukey's alpha must be from 0 to 1, not {alpha}")
             }
             Self::Custom(weights) if weights.len() != len => {
                 format!("it has {} weights, but {len} are needed", weights.len())
@@ -99,4 +130,74 @@ fn bessel_i0(x: f64) -> f64 {
         sum += term;
     }
     sum
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tapers_match_scipy() {
+        let cases = [
+            (
+                Window::Tukey { alpha: 0.7 },
+                [
+                    0.000000000,
+                    0.357736207,
+                    0.919044052,
+                    1.000000000,
+                    1.000000000,
+                    0.919044052,
+                    0.357736207,
+                ],
+            ),
+            (
+                Window::Tukey { alpha: 0.0 },
+                [
+                    1.000000000,
+                    1.000000000,
+                    1.000000000,
+                    1.000000000,
+                    1.000000000,
+                    1.000000000,
+                    1.000000000,
+                ],
+            ),
+            (
+                Window::FlatTop,
+                [
+                    -0.000421051,
+                    -0.036840781,
+                    0.010703717,
+                    0.780873915,
+                    0.780873915,
+                    0.010703717,
+                    -0.036840781,
+                ],
+            ),
+            (
+                Window::Bartlett,
+                [
+                    0.000000000,
+                    0.285714286,
+                    0.571428571,
+                    0.857142857,
+                    0.857142857,
+                    0.571428571,
+                    0.285714286,
+                ],
+            ),
+        ];
+        for (window, expected) in cases {
+            let actual = window.weights(7).unwrap();
+            assert!(
+                actual
+                    .iter()
+                    .zip(expected)
+                    .all(|(a, b)| (a - b).abs() < 1e-9),
+                "{window:?}: {actual:?}"
+            );
+        }
+        assert!(Window::Tukey { alpha: f64::NAN }.weights(7).is_err());
+    }
 }

@@ -29,6 +29,7 @@ pub fn register(suite: &mut Suite) {
         strided_rows_are_independent,
         each_function_has_its_default_axes,
         tiny_inputs_do_not_underflow,
+        orthogonalize_is_apart_from_the_norm,
     ];
     suite.each_device(Group::Default, others);
     suite.cpu(Group::Default, tests![frequencies_and_fast_lengths]);
@@ -325,6 +326,40 @@ fn tiny_inputs_do_not_underflow(stream: &Stream) -> Outcome {
     ] {
         let first = stream.download(&result.slice(..1)?)?[0].re;
         assert!((first / expected - 1.0).abs() < 1e-6, "{first:e}");
+    }
+    Ok(())
+}
+
+/// The results are SciPy's.
+fn orthogonalize_is_apart_from_the_norm(stream: &Stream) -> Outcome {
+    use fft::{Dct, Dst};
+    let x = stream.upload(&[1.0, 2.0, 4.0])?;
+    let cases = [
+        (
+            Dct::new(1).orthogonalize(true).apply(stream, &x)?,
+            [7.828427125, -4.242640687, 2.171572875],
+        ),
+        (
+            Dct::new(2)
+                .norm(Norm::Ortho)
+                .orthogonalize(false)
+                .apply(stream, &x)?,
+            [5.715476066, -2.121320344, 0.408248290],
+        ),
+        (
+            Dst::inverse(2).orthogonalize(true).apply(stream, &x)?,
+            [1.686825977, -0.609475708, 0.532125439],
+        ),
+    ];
+    for (result, expected) in cases {
+        let actual: Vec<f64> = stream.download(&result)?;
+        assert!(
+            actual
+                .iter()
+                .zip(expected)
+                .all(|(a, b)| (a - b).abs() < 1e-8),
+            "{actual:?}"
+        );
     }
     Ok(())
 }
