@@ -8,7 +8,7 @@ use crate::axes::PerAxis;
 use crate::exec::Target;
 use crate::ir::{ArrayRef, Assignment, Coordinate, Key, Kind, Move, Node, Route, Transform, Type};
 use crate::kernel::tuning::{
-    LONG_FILTER_TIMES, SCRATCH_PITCH_BYTES, SEGMENT_ROW_POINTS, SMALL_JOB_ELEMENTS,
+    LONG_FILTER_TIMES, SEGMENT_ROW_POINTS, SMALL_JOB_ELEMENTS, padded_pitch,
 };
 use crate::{Error, Result};
 
@@ -82,24 +82,18 @@ impl Method {
         let key = (
             key,
             layout,
-            self.turns(pairing),
+            self.rotations(pairing),
             self.filter.is_some(),
             pairing.correlates,
         );
-        // Columns of the spectra are read side by side, so their rows start at whole cache lines.
-        let (last, unit) = (
-            spectra.shape().len() - 1,
-            SCRATCH_PITCH_BYTES / spectra.element().bytes(),
-        );
+        let last = spectra.shape().len() - 1;
         let bins = spectra.shape()[last];
-        let pads = self.route() != Some(Route::General)
+        let has_columns = self.route() != Some(Route::General)
             && self.filter.is_none()
-            && self.segments.len() > 1
-            && bins > 8 * unit;
-        let pitch = if pads {
-            bins.next_multiple_of(unit)
-        } else {
-            bins
+            && self.segments.len() > 1;
+        let pitch = match has_columns {
+            true => padded_pitch(bins, spectra.element().bytes()),
+            false => bins,
         };
         spectra
             .pad(last, 0, pitch)
@@ -108,8 +102,8 @@ impl Method {
     }
 
     /// For each axis, the points of a segment and the tap that goes first.
-    fn turns(&self, pairing: &Pairing) -> PerAxis<(usize, isize)> {
-        // Each filter is turned so that the results come first.
+    fn rotations(&self, pairing: &Pairing) -> PerAxis<(usize, isize)> {
+        // Each filter is rotated so that the results come first.
         let start = |(axis, segments): (&super::pairing::Axis, &Segments)| {
             let turn = axis.offset as isize - segments.start;
             match pairing.correlates {
@@ -123,7 +117,8 @@ impl Method {
     fn transformed(&self, pairing: &Pairing, taps: &Node) -> Node {
         let taps = taps.permute(&pairing.convolved_last());
         let batch_rank = taps.shape().len() - self.segments.len();
-        let (blocks, starts): (PerAxis<_>, PerAxis<_>) = self.turns(pairing).into_iter().unzip();
+        let (blocks, starts): (PerAxis<_>, PerAxis<_>) =
+            self.rotations(pairing).into_iter().unzip();
         let shape = [&taps.shape()[..batch_rank], &blocks].concat();
         let coordinate = |axis: usize| match axis.checked_sub(batch_rank) {
             Some(own) => {
@@ -141,7 +136,7 @@ impl Method {
             scale: 1.0 / points(&self.segments) as f64,
             ..Transform::new(kind, batch_rank, &blocks, None)
         };
-        // Taps that need no turn are only padded, which costs the transform nothing.
+        // Taps that need no rotation are only padded, which costs the transform nothing.
         let spectra = match starts.iter().all(|&start| start == 0) {
             true => taps.transform(transform),
             false => taps

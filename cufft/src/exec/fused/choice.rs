@@ -6,16 +6,15 @@
 
 use super::pass::{FftPass, Leg, MAX_POINTS, problem};
 use super::splits::Splits;
-use super::{Kernel, Plan, Request};
+use super::{Plan, Request};
 use crate::array::ArrayLayout;
 use crate::exec::plan::Planner;
 use crate::ir::{Assignment, Axis, Kind, Transform, Wave};
 use crate::kernel::block::{BlockFft, Precision, Resources};
 use crate::kernel::tuning::{
     CROWDED_COLUMN_BYTES, CUFFT_CALL_BYTES, CUFFT_JOINED_AXIS_SAVING, CUFFT_ONE_KERNEL_POINTS,
-    LONG_COLUMN_BYTES, LONGEST_COLUMN_BYTES, SHORT_COLUMN, SMALL_JOB_ELEMENTS,
-    SMALLEST_FUSED_DCT_ELEMENTS, TRANSPOSE_TIME, UNCERTAIN_ELEMENTS, cufft_complex_time,
-    cufft_real_time,
+    LONG_COLUMN_BYTES, SHORT_COLUMN, SMALL_JOB_ELEMENTS, SMALLEST_FUSED_DCT_ELEMENTS,
+    SPLIT_COLUMN_BYTES, TRANSPOSE_TIME, UNCERTAIN_ELEMENTS, cufft_complex_time, cufft_real_time,
 };
 
 /// Whether the fused route might take `transform`.
@@ -37,7 +36,7 @@ pub(in crate::exec) fn is_long(
         || problem(&leg, precision, axis.length, 1).and_then(|own| BlockFft::new(&own, resources));
     bytes > CROWDED_COLUMN_BYTES
         && (axis.length > MAX_POINTS
-            || (is_column && !kind.is_trigonometric() && bytes > LONGEST_COLUMN_BYTES)
+            || (is_column && !kind.is_trigonometric() && bytes > SPLIT_COLUMN_BYTES)
             || fits().is_none())
 }
 
@@ -92,9 +91,9 @@ fn with_fewer_launches(planner: &mut Planner<'_>, request: &Request<'_>) -> Opti
         4 * pass.grid(pass.rows(), None).blocks >= request.resources.multiprocessors
     };
     Plan::new(planner, request).filter(|plan| {
-        let mut passes = plan.kernels.iter().flat_map(Kernel::passes);
         plan.kernels.len() < launches + usize::from(needs_copy(transform))
-            && passes.all(|pass| pass.is_coalesced() && is_busy(pass))
+            && plan.is_coalesced()
+            && plan.passes().all(is_busy)
     })
 }
 
@@ -103,8 +102,8 @@ fn needs_copy(transform: &Transform) -> bool {
     transform.kind == Kind::RealInverse || transform.scale != 1.0
 }
 
-/// For input that runs across the output, where no kernel can transpose it: a transposing copy into the output, and a transform in place,
-/// if those take less than the general route's `time`.
+/// For input that runs across the output, where no kernel can transpose it: a transposing copy into the
+/// output, and a transform in place, if those take less than the general route's `time`.
 fn after_copy(planner: &mut Planner<'_>, time: f64, request: &Request<'_>) -> Option<Plan> {
     let Request {
         source,
@@ -134,7 +133,7 @@ fn plan_faster_than(planner: &mut Planner<'_>, time: f64, request: &Request<'_>)
     if limit <= 1.0 {
         return None;
     }
-    Plan::new(planner, request).filter(|plan| plan.rank() < limit)
+    Plan::new(planner, request).filter(|plan| plan.is_faster_than(limit))
 }
 
 /// Whether cuFFT would mix the rows, so that the general route takes two launches more than it.

@@ -1,6 +1,7 @@
-//! A long transform as two or three short ones, by Cooley and Tukey's factorisation.
+//! A long transform as two or three short ones, by Cooley and Tukey's factorisation: the four-step FFT.
 //!
-//! The axis becomes one axis for each digit of its index, and each digit takes a pass. A sample's
+//! For a length of `n₀·n₁`, an index is written in mixed radix, with one digit below `n₀` and one below
+//! `n₁`. The axis becomes one axis for each digit, and each digit takes a pass. A sample's
 //! index has digit 0 as its most significant, and a bin's has it as its least. Between two passes come
 //! twiddle factors. A filter never puts its bins in order: its formula is read in the order of the digits.
 //!
@@ -56,7 +57,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, request: &Request<'_>) -> Option<P
     };
     let options = splits.of(axis.length).into_iter();
     let plans = options.filter_map(|alike| alike.into_iter().find_map(&mut plan));
-    plans.min_by(|a, b| a.rank().total_cmp(&b.rank()))
+    Plan::fastest(plans)
 }
 
 impl Digits {
@@ -118,11 +119,9 @@ impl Digits {
     /// The values that each digit of a bin takes.
     fn spectrum(&self) -> PerAxis<usize> {
         let mut sizes = self.sizes.clone();
-        sizes[0] = if self.is_real {
-            sizes[0] / 2 + 1
-        } else {
-            sizes[0]
-        };
+        if self.is_real {
+            sizes[0] = sizes[0] / 2 + 1;
+        }
         sizes
     }
 

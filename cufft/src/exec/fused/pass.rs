@@ -196,26 +196,26 @@ impl FftPass {
         others.sort_by_key(|&other| reduced.is_some_and(|(_, axis)| axis == other));
         let may_transpose =
             reduced.is_none() && down.length == 1 && !leg.filters && !request.avoids_compiles();
-        let turned = may_transpose
-            .then(|| turned(layouts, across, &others))
+        let transposition = may_transpose
+            .then(|| transposition(layouts, across, &others))
             .flatten();
         // Where a pass can't transpose, it follows its output.
-        let mut ways = turned.map(Some).into_iter().chain([None]);
+        let mut ways = transposition.map(Some).into_iter().chain([None]);
         let term = store.instructions[store.results[0]].element;
         let traffic = traffic(leg, &load, middle.as_ref(), &store);
-        let (others, columns, fft) = ways.find_map(|turned| {
+        let (others, columns, fft) = ways.find_map(|transposition| {
             let mut others = others.clone();
-            others.sort_by_key(|&other| turned.is_none_or(|(axis, _)| axis != other));
+            others.sort_by_key(|&other| transposition.is_none_or(|(axis, _)| axis != other));
             let dims = Dim::merged(&layouts, others.iter().copied());
             let columns = dims.into_iter().next().unwrap_or(Dim::single(2));
             let mut problem = problem(leg, request.precision, across.length, down.length)?;
             problem.traffic_percent = ((problem.traffic_percent as f64 * traffic) as usize).max(1);
             let has_columns = columns.extent > 1
                 && columns.strides[OUTPUT].unsigned_abs() < across.strides[OUTPUT].unsigned_abs();
-            if has_columns || turned.is_some() {
+            if has_columns || transposition.is_some() {
                 let matrix = columns.extent.saturating_mul(across.length);
-                problem.adjacent = turned.map_or(Adjacent::Rows, |(_, adjacent)| adjacent);
-                problem.is_transposing = turned.is_some();
+                problem.adjacent = transposition.map_or(Adjacent::Rows, |(_, adjacent)| adjacent);
+                problem.is_transposing = transposition.is_some();
                 problem.is_scattered = match request.is_exact {
                     true => overflows_cache(matrix, request.precision),
                     false => across.length >= SCATTERED_COLUMN,
@@ -436,7 +436,11 @@ impl FftPass {
 
 /// If the rows are contiguous on one side and are columns on the other: the axis along which those
 /// columns lie side by side, and what is adjacent in the input.
-fn turned(layouts: [&ArrayLayout; 2], across: Line, others: &[usize]) -> Option<(usize, Adjacent)> {
+fn transposition(
+    layouts: [&ArrayLayout; 2],
+    across: Line,
+    others: &[usize],
+) -> Option<(usize, Adjacent)> {
     let (side, adjacent) = match across.strides.map(isize::unsigned_abs) {
         [step, 1] if step >= FEW_COLUMNS => (INPUT, Adjacent::Rows),
         [1, step] if step >= FEW_COLUMNS => (OUTPUT, Adjacent::Points),

@@ -9,7 +9,7 @@ use crate::exec::plan::Planner;
 use crate::ir::{ArrayRef, Assignment, Axis, Kind, Move, Node, Op, Stage, Type};
 use crate::kernel::KernelCall;
 use crate::kernel::tuning::{
-    FASTEST_PAIR_TIME, FASTEST_SPLIT_TIME, SCRATCH_PITCH_BYTES, SHORTEST_SPLIT, WORTH_JOINING,
+    FASTEST_PAIR_TIME, FASTEST_SPLIT_TIME, SHORTEST_SPLIT, WORTH_JOINING, padded_pitch,
 };
 
 #[derive(Clone)]
@@ -19,7 +19,7 @@ pub(in crate::exec) enum Kernel {
 }
 
 impl Kernel {
-    pub(super) fn passes(&self) -> &[FftPass] {
+    fn passes(&self) -> &[FftPass] {
         match self {
             Self::Single(pass) => std::slice::from_ref(pass),
             Self::Paired(paired) => &paired.passes,
@@ -66,7 +66,7 @@ impl Plan {
         let direct = Self::direct(planner, request);
         let fastest = FASTEST_SPLIT_TIME * if request.filter.is_some() { 1.5 } else { 1.0 };
         let is_fast = |direct: &Self| {
-            direct.rank() < fastest || request.transform.last_axis().length < SHORTEST_SPLIT
+            direct.is_faster_than(fastest) || request.transform.last_axis().length < SHORTEST_SPLIT
         };
         let is_settled = match &direct {
             Some(direct) => request.avoids_compiles() || is_fast(direct),
@@ -77,10 +77,7 @@ impl Plan {
         } else {
             digits::plan(planner, request)
         };
-        direct
-            .into_iter()
-            .chain(split)
-            .min_by(|a, b| a.rank().total_cmp(&b.rank()))
+        Self::fastest(direct.into_iter().chain(split))
     }
 
     /// A plan that splits no axis.
@@ -131,15 +128,25 @@ impl Plan {
         self.kernels.iter().map(Kernel::time).sum()
     }
 
-    /// The same, or far more than any other plan's if its accesses don't coalesce.
-    pub(super) fn rank(&self) -> f64 {
-        let mut passes = self.kernels.iter().flat_map(Kernel::passes);
-        self.time()
-            + if passes.all(FftPass::is_coalesced) {
-                0.0
-            } else {
-                1e6
-            }
+    pub(super) fn passes(&self) -> impl Iterator<Item = &FftPass> {
+        self.kernels.iter().flat_map(Kernel::passes)
+    }
+
+    pub(super) fn is_coalesced(&self) -> bool {
+        self.passes().all(FftPass::is_coalesced)
+    }
+
+    /// Whether its accesses coalesce, without which the prediction does not hold, and it beats `time`.
+    pub(super) fn is_faster_than(&self, time: f64) -> bool {
+        self.is_coalesced() && self.time() < time
+    }
+
+    /// The fastest of `plans`, among those whose accesses coalesce if there are any.
+    pub(super) fn fastest(plans: impl Iterator<Item = Self>) -> Option<Self> {
+        plans.min_by(|a, b| {
+            let order = b.is_coalesced().cmp(&a.is_coalesced());
+            order.then(a.time().total_cmp(&b.time()))
+        })
     }
 
     /// A kernel for each of `passes`, except where neighbours are faster paired through the L2 cache.
@@ -258,11 +265,9 @@ fn passes(
         .find(holds_them)
         .map(|each| each.place.clone());
     let mut padded = largest.clone();
-    if let Some(&finest) = order.iter().find(|&&axis| request.output.shape[axis] > 1) {
-        let pitch = largest[finest].next_multiple_of(SCRATCH_PITCH_BYTES / element.bytes());
-        if request.is_exact && pitch <= largest[finest] * 9 / 8 {
-            padded[finest] = pitch;
-        }
+    let finest = order.iter().find(|&&axis| request.output.shape[axis] > 1);
+    if let Some(&finest) = finest.filter(|_| request.is_exact) {
+        padded[finest] = padded_pitch(largest[finest], element.bytes());
     }
     let scratch = planner.new_scratch(&padded, order.iter().rev().copied(), element);
     let scratch = scratch.cropped(&largest).read();
@@ -275,10 +280,15 @@ fn passes(
                 None => request.source.clone(),
             };
             let place = (number < between.len()).then(|| room.resize(shape));
-            let stages = Stages {
-                is_first: number == 0,
-                ..stages(request, leg, scales[number], &source, shape, place)
-            };
+            let stages = stages(
+                request,
+                leg,
+                number == 0,
+                scales[number],
+                &source,
+                shape,
+                place,
+            );
             passes.push(FftPass::new(planner, request, leg, stages, order)?);
         }
         let keeps_inputs = |(number, pass): (usize, &FftPass)| {
@@ -317,6 +327,7 @@ fn is_everywhere(place: &Node) -> bool {
 fn stages(
     request: &Request<'_>,
     leg: &Leg<'_>,
+    is_first: bool,
     scale: f64,
     source: &Node,
     shape: &[usize],
@@ -361,7 +372,7 @@ fn stages(
     };
     Stages {
         load: Stage::computing(&source, &[]),
-        is_first: false,
+        is_first,
         middle,
         store,
     }

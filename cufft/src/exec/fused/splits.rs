@@ -5,9 +5,8 @@ use crate::axes::PerAxis;
 use crate::ir::Kind;
 use crate::kernel::block::{Precision, prime_factors};
 use crate::kernel::tuning::{
-    CROWDED_COLUMN_BYTES, CROWDED_ROW_BYTES, LARGEST_PADDED_PRIME, LONGEST_COLUMN_BYTES,
-    LONGEST_ROUGH_DIGIT_BYTES, MAX_CONVOLUTION_RADIX, PAIR_CACHE_DIVISOR, SLICE_BYTES,
-    THREE_DIGIT_TIME,
+    CROWDED_COLUMN_BYTES, CROWDED_ROW_BYTES, LARGEST_PADDED_PRIME, LONGEST_ROUGH_DIGIT_BYTES,
+    MAX_CONVOLUTION_RADIX, PAIR_CACHE_DIVISOR, SLICE_BYTES, SPLIT_COLUMN_BYTES, THREE_DIGIT_TIME,
 };
 
 /// The next are tried if a card has no recipe for the best.
@@ -35,6 +34,9 @@ struct Digit {
 impl Splits {
     /// The best splits of `length` in two, and then in three. Either list may be missing.
     pub(super) fn of(&self, length: usize) -> Vec<Vec<PerAxis<usize>>> {
+        if self.kind.is_trigonometric() {
+            return Vec::new();
+        }
         let longest = 4 * CROWDED_ROW_BYTES / self.precision.complex_bytes();
         let divisors = (SHORTEST..=longest).filter(|&size| length.is_multiple_of(size));
         let digits = Vec::from_iter(divisors.map(|size| Digit {
@@ -58,7 +60,7 @@ impl Splits {
             let triples = two.filter_map(|(a, b)| Some(vec![a, b, last(a.size * b.size)?]));
             lists.push(self.best(triples));
         }
-        lists.retain(|list| !list.is_empty() && !self.kind.is_trigonometric());
+        lists.retain(|list| !list.is_empty());
         let sizes = |list: Vec<(f64, _)>| list.into_iter().map(|option| option.1).collect();
         lists.into_iter().map(sizes).collect()
     }
@@ -90,8 +92,8 @@ impl Splits {
             position + 1 == digits.len(),
             size * self.precision.complex_bytes(),
         );
-        // Transposing and filtering take neither Rader's algorithm nor Bluestein's.
-        let is_special = if is_real || self.filters {
+        // A large prime factor may need Bluestein's algorithm, which can neither transpose nor filter.
+        let transposes_or_filters = if is_real || self.filters {
             is_last
         } else {
             position == 0
@@ -100,12 +102,12 @@ impl Splits {
             ..=LARGEST_PADDED_PRIME => 0.005 * prime as f64,
             _ if !self.is_exact => return None,
             _ if prime <= MAX_CONVOLUTION_RADIX => 0.01 * prime as f64,
-            _ if is_special || bytes > LONGEST_ROUGH_DIGIT_BYTES => return None,
+            _ if transposes_or_filters || bytes > LONGEST_ROUGH_DIGIT_BYTES => return None,
             _ => 1.0,
         };
         let crowding = match is_last && self.filters {
             true => bytes as f64 / CROWDED_ROW_BYTES as f64,
-            false if bytes > LONGEST_COLUMN_BYTES => return None,
+            false if bytes > SPLIT_COLUMN_BYTES => return None,
             // A filter goes through its columns twice.
             false => {
                 (bytes as f64 / CROWDED_COLUMN_BYTES as f64).powf(1.5)

@@ -15,6 +15,8 @@ use crate::kernel::tuning::SMALL_JOB_ELEMENTS;
 struct Formula {
     wave: Wave,
     variant: u8,
+    /// What the first and the last result are multiplied by.
+    end_weights: [f64; 2],
     axis: usize,
     n: usize,
     /// The input, which may be shorter than `n`.
@@ -31,40 +33,28 @@ impl Planner<'_> {
         transform: &Transform,
         mut current: Node,
     ) -> Result<Node> {
-        let Kind::Trigonometric { wave, variant, .. } = transform.kind else {
-            unreachable!("the others are Fourier transforms");
-        };
-        let (weights, mut scale) = (transform.kind.end_weights(), transform.scale);
-        for &Axis {
-            index: axis,
-            length: n,
-        } in &transform.axes
-        {
+        let mut scale = transform.scale;
+        for &axis in &transform.axes {
             let count: usize = self
                 .chunk_shape(&transform.output_shape(current.shape()))
                 .iter()
                 .product();
             let is_double = current.element().precision() == Precision::Double;
             let formula = Formula {
-                wave,
-                variant,
-                axis,
-                n,
-                samples: weighted(current, axis, n, weights.input),
                 // Sines are slow on a CPU, and in f64 on most GPUs.
                 tabulates: self.target.resources.is_none()
-                    || (is_double && n <= SMALL_JOB_ELEMENTS),
+                    || (is_double && axis.length <= SMALL_JOB_ELEMENTS),
                 // A real FFT may take two kernels, which costs a small array more than its bytes do.
                 widens: ((32 * count) as f64) < self.target.library.call_cost,
+                ..Formula::new(transform.kind, axis, current)
             };
             let (input, fft) = formula.before();
             let mut spectrum = self.fourier(&fft, &input, None)?;
             // An FFT of one point is no pass. Without one, each such axis would double the stage's loads.
-            if fft.last_axis().length == 1 && axis != transform.last_axis().index {
+            if fft.last_axis().length == 1 && axis != transform.last_axis() {
                 spectrum = self.store(&spectrum).read();
             }
-            let result = formula.after(&spectrum, std::mem::replace(&mut scale, 1.0));
-            current = weighted(result, axis, n, weights.output);
+            current = formula.after(&spectrum, std::mem::replace(&mut scale, 1.0));
         }
         Ok(current)
     }
@@ -76,33 +66,11 @@ pub(super) fn as_fft(
     transform: &Transform,
     fft: impl Fn(&Node, Transform) -> Node,
 ) -> Node {
-    let Kind::Trigonometric { wave, variant, .. } = transform.kind else {
-        unreachable!("the others are Fourier transforms");
-    };
-    let (
-        weights,
-        Axis {
-            index: axis,
-            length: n,
-        },
-    ) = (transform.kind.end_weights(), transform.last_axis());
-    let cropped = input.slice(axis, 0, n.min(input.shape()[axis]));
-    let formula = Formula {
-        wave,
-        variant,
-        axis,
-        n,
-        samples: weighted(cropped, axis, n, weights.input),
-        tabulates: false,
-        widens: false,
-    };
+    let axis = transform.last_axis();
+    let cropped = input.slice(axis.index, 0, axis.length.min(input.shape()[axis.index]));
+    let formula = Formula::new(transform.kind, axis, cropped);
     let (input, inner) = formula.before();
-    weighted(
-        formula.after(&fft(&input, inner), transform.scale),
-        axis,
-        n,
-        weights.output,
-    )
+    formula.after(&fft(&input, inner), transform.scale)
 }
 
 /// Multiplies the first and the last of `n` entries along `axis` by `weights`.
@@ -123,6 +91,24 @@ fn alternating(value: Node, index: &Node) -> Node {
 }
 
 impl Formula {
+    /// `input` has been cropped, but not padded.
+    fn new(kind: Kind, Axis { index, length }: Axis, input: Node) -> Self {
+        let Kind::Trigonometric { wave, variant, .. } = kind else {
+            unreachable!("the others are Fourier transforms");
+        };
+        let weights = kind.end_weights();
+        Self {
+            wave,
+            variant,
+            end_weights: weights.output,
+            axis: index,
+            n: length,
+            samples: weighted(input, index, length, weights.input),
+            tabulates: false,
+            widens: false,
+        }
+    }
+
     /// The indices below `len`, along the axis.
     fn indices(&self, len: usize) -> Node {
         let mut shape = PerAxis::from_slice(self.samples.shape());
@@ -235,9 +221,10 @@ impl Formula {
             }
             _ => turned(k.clone(), k * 2 + 1, 8 * n),
         };
-        match (self.wave, self.variant) {
+        let value = match (self.wave, self.variant) {
             (Wave::Sine, 3 | 4) => alternating(value, &index),
             _ => value,
-        }
+        };
+        weighted(value, self.axis, n, self.end_weights)
     }
 }

@@ -47,12 +47,17 @@ pub(crate) const FEW_COLUMNS: usize = 16;
 pub(crate) const FEWEST_BLOCKS_IN_A_RUN: usize = 6;
 /// The part of a filter's spectrum that a batch goes through at a time.
 pub(crate) const SHARED_TABLE_BYTES: usize = 4 << 20;
-/// The rows of scratch are padded to a multiple of this many bytes, if that adds at most an eighth.
-pub(crate) const SCRATCH_PITCH_BYTES: usize = 128;
 /// A larger matrix would leave the L2 cache before all of its columns are read.
 pub(crate) const CACHED_MATRIX_BYTES: usize = 2 << 20;
 /// Where a kernel serves matrices of any width, columns this long count as those of a large one.
 pub(crate) const SCATTERED_COLUMN: usize = 256;
+
+/// The pitch of our own rows of `len` elements, whose columns are read side by side. It is a whole number
+/// of cache lines, unless that would add more than an eighth.
+pub(crate) fn padded_pitch(len: usize, element_bytes: usize) -> usize {
+    let pitch = len.next_multiple_of(128 / element_bytes);
+    if pitch <= len * 9 / 8 { pitch } else { len }
+}
 
 // Stages of our FFT kernels.
 
@@ -86,8 +91,8 @@ pub(crate) const SHORTEST_SPLIT: usize = 4096;
 pub(crate) const FASTEST_SPLIT_TIME: f64 = 1.4;
 /// Columns of this size take about a tenth longer than short ones, since a block holds few of them.
 pub(crate) const CROWDED_COLUMN_BYTES: usize = 8 << 10;
-/// Longer columns are split, and are no digit.
-pub(crate) const LONGEST_COLUMN_BYTES: usize = 64 << 10;
+/// Columns of more bytes than this are split into digits, and no digit's columns have more.
+pub(crate) const SPLIT_COLUMN_BYTES: usize = 64 << 10;
 /// A digit's pass takes this much longer than its bare transform, for its twiddle factors.
 pub(crate) const DIGIT_PASS_TIME: f64 = 1.08;
 /// The rows of a filter take about a tenth longer at this size.
